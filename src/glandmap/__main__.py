@@ -1,0 +1,3 @@
+from glandmap.cli import main
+
+main()

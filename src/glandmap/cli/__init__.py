@@ -1,0 +1,27 @@
+"""The command line. Exit status: 0 all done, 1 some input failed, 2 wrong usage."""
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from glandmap.cli import commands
+from glandmap.cli.app import app
+from glandmap.errors import GlandmapError, UsageError
+from glandmap.progress import showing_progress
+
+__all__ = ["main"]
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command and exit with its status."""
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}")
+    try:
+        with showing_progress():
+            app(arguments, prog_name="glandmap")
+    except GlandmapError as error:
+        typer.echo(f"error: {error}", err=True)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

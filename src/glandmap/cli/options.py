@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from glandmap.labels import Specimen
+
+
+class Device(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
+OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Folder for the results.")]
+OutputFile = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="File to write.")]
+Mpp = Annotated[
+    float | None, typer.Option("--mpp", help="µm a pixel at full resolution. Overrides what the file states.")
+]
+Workers = Annotated[int | None, typer.Option(min=1, help="Threads to use. Default: every core.")]
+ModelName = Annotated[
+    str, typer.Option("--model", metavar="NAME|PATH", help="'default', 'open', or a model file.")
+]
+Threshold = Annotated[
+    float, typer.Option(metavar="P", help="Probability from which tissue counts as cancer.")
+]
+SpecimenKind = Annotated[Specimen, typer.Option("--specimen", help="Selects the grading rules.")]
+DeviceName = Annotated[Device, typer.Option("--device", help="Where networks run.")]
+LabelFile = Annotated[
+    Path | None,
+    typer.Option("--labels", metavar="FILE", help="Table that maps names, colours or mask values to labels."),
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this dask scheduler.")
+]

@@ -1,0 +1,59 @@
+"""Positions and sizes. Everything is in µm from the slide's top left corner, with y pointing down."""
+
+import math
+from dataclasses import dataclass
+
+UM_PER_MM = 1000.0
+UM2_PER_MM2 = UM_PER_MM**2
+
+
+@dataclass(frozen=True)
+class RegionUm:
+    """A rectangle on a slide."""
+
+    left: float
+    top: float
+    width: float
+    height: float
+
+    def grown(self, margin_um: float) -> "RegionUm":
+        return RegionUm(
+            self.left - margin_um,
+            self.top - margin_um,
+            self.width + 2 * margin_um,
+            self.height + 2 * margin_um,
+        )
+
+    def shape_at(self, mpp: float) -> tuple[int, int]:
+        """Return the rows and columns of this region's picture at `mpp` µm a pixel."""
+        return max(1, round(self.height / mpp)), max(1, round(self.width / mpp))
+
+
+@dataclass(frozen=True)
+class PixelFrame:
+    """How a slide's level-0 pixels lie in µm: all that is needed to import or export outlines.
+
+    `origin_px` is the corner of the scanned box in OpenSlide's whole plane. It is (0, 0) except in formats
+    such as MRXS and SCN. Sizes, and positions in µm, are those of the scanned box, as in QuPath.
+    """
+
+    width_px: int
+    height_px: int
+    mpp_x: float
+    mpp_y: float
+    origin_px: tuple[int, int] = (0, 0)
+
+    @property
+    def mpp(self) -> float:
+        """The side of a square pixel of the same area."""
+        return self.mpp_x if self.mpp_x == self.mpp_y else math.sqrt(self.mpp_x * self.mpp_y)
+
+    @property
+    def bounds(self) -> RegionUm:
+        return RegionUm(0, 0, self.width_px * self.mpp_x, self.height_px * self.mpp_y)
+
+    def grid_shape(self, cell_um: float) -> tuple[int, int]:
+        """Return the rows and columns of square cells that cover the slide, the last ones in part."""
+        # Rounding first keeps 250.00000001 cells from becoming 251.
+        rows, columns = (round(side / cell_um, 6) for side in (self.bounds.height, self.bounds.width))
+        return max(1, math.ceil(rows)), max(1, math.ceil(columns))
