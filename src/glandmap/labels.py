@@ -6,13 +6,14 @@ PATTERNS = (3, 4, 5)
 
 
 class Cover(IntEnum):
-    """What lies on the glass. Only `TISSUE` is ever scored."""
+    """What lies on the glass. The last two are tissue too, flagged while it is scored."""
 
     GLASS = 0
     TISSUE = 1
     INK = 2
     UNREADABLE = 3
     BLURRED = 4
+    UNFAMILIAR = 5
 
 
 class Specimen(StrEnum):

@@ -1,6 +1,5 @@
 """Model files, and the scorers that turn a slide into a probability map."""
 
-from glandmap.models.file import MODEL_SUFFIX, Model, load_model
-from glandmap.models.manifest import Accuracy, Manifest, TrainingSource
+import lazy_loader
 
-__all__ = ["MODEL_SUFFIX", "Accuracy", "Manifest", "Model", "TrainingSource", "load_model"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,21 +2,19 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue, PositiveFloat
+from pydantic import JsonValue, PositiveFloat
+
+from glandmap.records import Record
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-
-class TrainingSource(_Record):
+class TrainingSource(Record):
     name: str
     images: int
     credit: str = ""
     licence: str = ""
 
 
-class Accuracy(_Record):
+class Accuracy(Record):
     """One measured figure, such as the AUC on a source that was left out of training."""
 
     metric: str
@@ -25,7 +23,7 @@ class Accuracy(_Record):
     interval_95: tuple[float, float] | None = None
 
 
-class Manifest(_Record):
+class Manifest(Record):
     """`kind` selects the code that runs the model, and that code alone reads `settings`."""
 
     format_version: Literal[1] = 1

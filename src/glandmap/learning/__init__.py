@@ -1,0 +1,1 @@
+"""Cohorts, training and validation."""

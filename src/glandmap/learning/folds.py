@@ -1,0 +1,22 @@
+"""Dividing rows into folds so that no patient, core or site is on both sides."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def assign_folds(
+    groups: ArrayLike, fold_count: int | None = None, *, strata: ArrayLike | None = None
+) -> NDArray[np.intp]:
+    """Return each row's fold, from 0. Without `fold_count`, each group is a fold of its own.
+
+    Groups are shuffled with a fixed seed and dealt in turn, one stratum after another, so that each fold gets
+    its share of every stratum. A group belongs to the greatest stratum among its rows.
+    """
+    names, group_of_row = np.unique(np.asarray(groups), return_inverse=True)
+    if fold_count is None or fold_count >= len(names):
+        return group_of_row
+    stratum = np.zeros(len(names), np.intp)
+    if strata is not None:
+        np.maximum.at(stratum, group_of_row, np.unique(np.asarray(strata), return_inverse=True)[1])
+    order = np.lexsort((np.random.default_rng(0).permutation(len(names)), stratum))
+    return (np.argsort(order) % fold_count)[group_of_row]

@@ -1,0 +1,10 @@
+from .file import MODEL_SUFFIX as MODEL_SUFFIX
+from .file import Model as Model
+from .file import load_model as load_model
+from .manifest import Accuracy as Accuracy
+from .manifest import Manifest as Manifest
+from .manifest import TrainingSource as TrainingSource
+from .probability_map import ProbabilityMap as ProbabilityMap
+from .scorer import Scorer as Scorer
+from .scorer import Scores as Scores
+from .scorer import make_scorer as make_scorer

@@ -1,0 +1,30 @@
+"""The base of everything that is stored as JSON."""
+
+import json
+from typing import Annotated, Any
+
+import shapely
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+
+
+class Record(BaseModel):
+    """Frozen, checked on creation, and free of NaN, which JSON cannot hold."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+def _to_geometry(value: Any) -> shapely.Geometry:
+    if isinstance(value, shapely.Geometry):
+        return value
+    try:
+        return shapely.from_geojson(json.dumps(value))
+    except shapely.errors.ShapelyError as error:
+        raise ValueError("not a GeoJSON geometry") from error
+
+
+# A shapely geometry in µm, stored as GeoJSON.
+GeometryUm = Annotated[
+    shapely.MultiPolygon,
+    PlainValidator(_to_geometry),
+    PlainSerializer(lambda geometry: json.loads(shapely.to_geojson(geometry)), when_used="json"),
+]

@@ -1,0 +1,75 @@
+"""Self-contained HTML pages in one style. Text from users stays text."""
+
+import base64
+import io
+from functools import cache
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+import cv2
+import jinja2
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+NOT_AVAILABLE = "–"
+
+
+def render_page(template: str, /, **values: object) -> str:
+    """Fill a template, named by its path in the package: "results/templates/slide.html".
+
+    A page extends "results/templates/base.html" and fills its blocks `title`, `style` and `body`.
+    """
+    return _environment().get_template(template).render(**values)
+
+
+def encode_image(rgb: NDArray[np.uint8], kind: str = "jpeg") -> bytes:
+    """Return a picture as a "jpeg" or "png" file."""
+    options = [cv2.IMWRITE_JPEG_QUALITY, 85] if kind == "jpeg" else []
+    return cv2.imencode(f".{kind}", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+
+
+def image_uri(rgb: NDArray[np.uint8], kind: str = "jpeg") -> str:
+    """Return a picture as the `src` of an <img>. Templates have it as the filter `image`."""
+    return _data_uri(encode_image(rgb, kind), kind)
+
+
+def figure_uri(figure: "Figure") -> str:
+    """Return a matplotlib figure as the `src` of an <img>. Templates have it as the filter `figure`."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=150, bbox_inches="tight")
+    return _data_uri(buffer.getvalue(), "png")
+
+
+def _data_uri(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _fixed(value: float | None, decimals: int = 2) -> str:
+    return NOT_AVAILABLE if value is None else f"{value:,.{decimals}f}"
+
+
+def format_amount(value: float | None) -> str:
+    """Write an area, length or volume with about three significant digits."""
+    if value is None:
+        return NOT_AVAILABLE
+    if value == 0:
+        return "0"
+    return "< 0.01" if value < 0.005 else _fixed(value, 0 if value >= 100 else 1 if value >= 10 else 2)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("glandmap", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {"image": image_uri, "figure": figure_uri, "fixed": _fixed, "amount": format_amount}
+    environment.globals["version"] = version("glandmap")
+    return environment
