@@ -24,12 +24,13 @@ class Specimen(StrEnum):
 
 
 class Label(StrEnum):
-    """The twelve tissue types of Han et al. (2020), and cancer of no stated grade."""
+    """The twelve tissue types of Han et al. (2020), the score 3+5 that they lack, and ungraded cancer."""
 
     G3 = "G3"
     G4 = "G4"
     G5 = "G5"
     G3_4 = "G3+4"
+    G3_5 = "G3+5"
     G4_3 = "G4+3"
     G4_5 = "G4+5"
     G5_4 = "G5+4"
