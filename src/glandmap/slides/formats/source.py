@@ -1,0 +1,35 @@
+"""What every format's reader returns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from glandmap.slides.levels import Level
+from glandmap.slides.scale import PixelSize
+
+# For a picture that can only be decoded whole. At this size it takes 750 MB.
+LARGEST_WHOLE_PICTURE_PX = 250_000_000
+# Half a metre at 0.25 µm/px.
+LARGEST_SIDE_PX = 2_000_000
+
+
+class UnusableError(Exception):
+    """A cause for the user, which `open_source` joins to the file's name."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """An open file. It holds nothing that could identify a patient. Levels run from fine to coarse."""
+
+    format: str
+    levels: Sequence[Level]
+    pixel_size: PixelSize | None
+    close: Callable[[], None] = lambda: None
+    origin_px: tuple[int, int] = (0, 0)
+
+
+def refuse_large_picture(rows: int, columns: int) -> None:
+    if rows * columns > LARGEST_WHOLE_PICTURE_PX:
+        raise UnusableError(
+            f"holds {columns:,} × {rows:,} pixels in one piece, over the limit of "
+            f"{LARGEST_WHOLE_PICTURE_PX:,}; save it as a tiled TIFF"
+        )

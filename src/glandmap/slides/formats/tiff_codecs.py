@@ -1,0 +1,112 @@
+"""From a TIFF tile's bytes to RGB, at a reduced scale where the compression allows it."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+from tifffile import COMPRESSION, PHOTOMETRIC, TIFF
+
+from glandmap.slides.formats.source import UnusableError
+from glandmap.slides.pixels import WHITE, Rgb, to_rgb
+
+_JPEG_2000 = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.APERIO_JP2000_RGB, COMPRESSION.JPEG2000)
+_LARGEST_SHRINK = 8
+_JPEG_START = b"\xff\xd8"
+# Adobe's marker, saying that the samples are RGB. Without it a decoder takes them for YCbCr.
+_JPEG_IS_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+_READABLE_COLOURS = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
+
+
+class Codec:
+    """Decodes the tiles or strips of one page. Threads may share it."""
+
+    def __init__(self, page: Any) -> None:
+        _refuse_unreadable(page)
+        self.page = page
+        self.across = -(-page.imagewidth // page.tilewidth) if page.is_tiled else 1
+        self.is_raw = page.compression == COMPRESSION.NONE and page.bitspersample == 8 * page.dtype.itemsize
+        is_rgb8 = page.shaped[-1] == 3 and page.bitspersample == 8
+        self._is_jpeg = is_rgb8 and page.compression == COMPRESSION.JPEG
+        self._is_jpeg_2000 = is_rgb8 and page.compression in _JPEG_2000
+        # tifffile reads these from the file on first use, and the file is about to be closed.
+        self._decode_any = page.decode
+        self._palette = page.colormap if page.photometric == PHOTOMETRIC.PALETTE else None
+        self._bits = _significant_bits(page)
+        marker = _JPEG_IS_RGB if self._is_jpeg and page.photometric == PHOTOMETRIC.RGB else b""
+        self._jpeg_header = _JPEG_START + marker + (page.jpegtables or b"")[2:-2]
+
+    def can_shrink(self, shrink: int) -> bool:
+        fits = self.page.is_tiled and self.page.tilewidth % shrink == self.page.tilelength % shrink == 0
+        return (self._is_jpeg or self._is_jpeg_2000) and fits and shrink <= _LARGEST_SHRINK
+
+    def decode(self, pieces: Sequence[bytes], index: int, shrink: int) -> Rgb:
+        """Decode one tile, which is stored as one piece or as one piece a colour."""
+        if self._is_jpeg:
+            return self._decode_jpeg(pieces[0], shrink)
+        if self._is_jpeg_2000:
+            return self._decode_jpeg_2000(pieces[0], index, shrink)
+        return self.to_rgb([self._decode_samples(piece, index) for piece in pieces])
+
+    def to_rgb(self, planes: Sequence[NDArray[Any]]) -> Rgb:
+        samples = planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)
+        if self._palette is not None:
+            return to_rgb(self._palette.T[samples[..., 0].astype(int)], bits=self._bits)
+        # A fourth sample of no stated meaning is padding.
+        colours = samples.shape[2] - sum(meaning == 0 for meaning in self.page.extrasamples)
+        rgb = to_rgb(samples[..., :colours], bits=self._bits, premultiplied=1 in self.page.extrasamples)
+        return WHITE - rgb if self.page.photometric == PHOTOMETRIC.MINISWHITE else rgb
+
+    def _decode_samples(self, data: bytes, index: int) -> NDArray[Any]:
+        return self._decode_any(data, index, jpegtables=self.page.jpegtables)[0][0]
+
+    def _decode_jpeg(self, data: bytes, shrink: int) -> Rgb:
+        # Unlike other decoders, this one fails on damaged data instead of inventing pixels.
+        stream = self._jpeg_header + data[2:] if data.startswith(_JPEG_START) else data
+        if shrink == 1:
+            return simplejpeg.decode_jpeg(stream)
+        rows, columns = self.page.tilelength // shrink, self.page.tilewidth // shrink
+        return simplejpeg.decode_jpeg(stream, min_height=rows, min_width=columns)
+
+    def _decode_jpeg_2000(self, data: bytes, index: int, shrink: int) -> Rgb:
+        rgb = self._decode_samples(data, index) if shrink == 1 else _decode_reduced_jpeg_2000(data, shrink)
+        # Both decoders convert YCbCr themselves only if it is subsampled, which byte 46 tells.
+        if self.page.compression == COMPRESSION.APERIO_JP2000_YCBC and data[46] == 1:
+            return np.asarray(cv2.cvtColor(rgb[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB))
+        return rgb
+
+
+def _decode_reduced_jpeg_2000(data: bytes, shrink: int) -> Rgb:
+    from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
+
+    image = Jpeg2KImageFile(io.BytesIO(data))
+    image.reduce = shrink.bit_length() - 1
+    try:
+        image.load()
+    except OSError:
+        # The tile may hold fewer resolutions than that.
+        whole = np.asarray(Jpeg2KImageFile(io.BytesIO(data)))
+        return np.asarray(cv2.resize(whole, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA))
+    return np.asarray(image)
+
+
+def _significant_bits(page: Any) -> int:
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        return 16 if page.colormap.max() > WHITE else 8
+    largest = np.max(page.tags.valueof("MaxSampleValue", 0))
+    return int(largest).bit_length() if page.bitspersample > 8 and largest >= WHITE else page.bitspersample
+
+
+def _refuse_unreadable(page: Any) -> None:
+    if page.compression not in TIFF.DECOMPRESSORS:
+        raise UnusableError(f"uses TIFF compression {int(page.compression)}, which glandmap cannot decode")
+    is_coded_ycbcr = page.photometric == PHOTOMETRIC.YCBCR and page.compression in TIFF.IMAGE_COMPRESSIONS
+    if page.photometric not in _READABLE_COLOURS and not is_coded_ycbcr:
+        raise UnusableError("stores its colours in a form that glandmap cannot read; save it as RGB")
+    if page.samplesperpixel > 4:
+        raise UnusableError(
+            f"is not H&E: it has {page.samplesperpixel} channels, as fluorescence does, and not RGB"
+        )

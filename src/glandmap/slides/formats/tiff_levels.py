@@ -1,0 +1,134 @@
+"""The tiles or strips of one TIFF level, read straight from the file."""
+
+import math
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glandmap.slides.formats.source import refuse_large_picture
+from glandmap.slides.formats.tiff_codecs import Codec
+from glandmap.slides.levels import Axis, Level, TileCache
+from glandmap.slides.pixels import Pixels
+
+# A strip serves a whole row of reads, so all the strips under one are worth keeping.
+_STRIP_CACHE_BYTES = 400_000_000
+_RAW_TILE_ROWS, _RAW_TILE_COLUMNS = 256, 1024
+
+
+class TiffBytes:
+    """A file that threads read at any offset."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("rb", buffering=0)
+        self._lock = threading.Lock()
+
+    def read(self, offset: int, count: int) -> bytes:
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(count)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class _Plane:
+    """The stored pieces, row by row, of all colours or of one."""
+
+    def __init__(self, page: Any, index: int, count: int) -> None:
+        pieces = len(page.dataoffsets) // count
+        self.offsets = np.array(page.dataoffsets[index * pieces : (index + 1) * pieces], np.int64)
+        self.sizes = np.array(page.databytecounts[index * pieces : (index + 1) * pieces], np.int64)
+
+
+class _CodedLevel(Level):
+    """Tiles or strips that are decoded one at a time, at 1/`shrink` of their stored size."""
+
+    def __init__(
+        self, file: TiffBytes, planes: Sequence[_Plane], codec: Codec, y: Axis, x: Axis, shrink: int = 1
+    ) -> None:
+        super().__init__(y, x)
+        self._file = file
+        self._planes = planes
+        self._codec = codec
+        self._shrink = shrink
+        if not codec.page.is_tiled:
+            self.cache_bytes = _STRIP_CACHE_BYTES
+
+    def halved(self) -> Level:
+        if not self._codec.can_shrink(2 * self._shrink):
+            return super().halved()
+        y, x = (axis.halved(tile=axis.tile // 2) for axis in (self.y, self.x))
+        return _CodedLevel(self._file, self._planes, self._codec, y, x, 2 * self._shrink)
+
+    def tile(self, row: int, column: int, cache: TileCache) -> Pixels:
+        index = row * self._codec.across + column
+        try:
+            pieces = [self._file.read(plane.offsets[index], plane.sizes[index]) for plane in self._planes]
+            if not all(pieces):
+                return self.blank_tile(row, column, unreadable=any(p.sizes[index] for p in self._planes))
+            rgb = self._codec.decode(pieces, index, self._shrink)
+        except (ValueError, RuntimeError, OSError, IndexError, SyntaxError):
+            return self.blank_tile(row, column, unreadable=True)
+        if rgb.shape[0] < self.y.tile_span(row).size or rgb.shape[1] < self.x.tile_span(column).size:
+            return self.blank_tile(row, column, unreadable=True)
+        return Pixels(rgb)
+
+
+class _RawStripLevel(Level):
+    """Uncompressed strips. Any part of a row can be read alone, even where one strip holds the slide."""
+
+    def __init__(self, file: TiffBytes, planes: Sequence[_Plane], codec: Codec, y: Axis, x: Axis) -> None:
+        super().__init__(
+            Axis(y.size, _RAW_TILE_ROWS, y.downsample), Axis(x.size, _RAW_TILE_COLUMNS, x.downsample)
+        )
+        self._file = file
+        self._planes = planes
+        self._codec = codec
+        self._strip_rows = y.tile
+        self._dtype = np.dtype(codec.page.dtype).newbyteorder(codec.page.parent.byteorder)
+        self._pixel_bytes = self._dtype.itemsize * codec.page.shaped[-1]
+
+    def tile(self, row: int, column: int, cache: TileCache) -> Pixels:
+        try:
+            return Pixels(self._codec.to_rgb([self._samples(plane, row, column) for plane in self._planes]))
+        except (ValueError, OSError, IndexError):
+            return self.blank_tile(row, column, unreadable=True)
+
+    def _samples(self, plane: _Plane, row: int, column: int) -> NDArray[Any]:
+        rows, columns = self.y.tile_span(row), self.x.tile_span(column)
+        strips, within = np.divmod(np.arange(*rows), self._strip_rows)
+        starts = plane.offsets[strips] + (within * self.x.size + columns.start) * self._pixel_bytes
+        count = columns.size * self._pixel_bytes
+        absent = b"\xff" * count
+        stored = zip(starts.tolist(), plane.sizes[strips].tolist(), strict=True)
+        data = b"".join([self._file.read(start, count) if size else absent for start, size in stored])
+        return np.frombuffer(data, self._dtype).reshape(rows.size, columns.size, -1)
+
+
+def tiff_level(file: TiffBytes, pages: Sequence[Any], base: Any) -> Level:
+    """Return the level held by one page, or by one page a colour. `base` is the page of level 0."""
+    page = pages[0].keyframe
+    codec = Codec(page)
+    separate = page.shaped[0]
+    planes = [_Plane(each, index, separate) for each in pages for index in range(separate)]
+    down_y, down_x = _downsamples(page, base)
+    y = Axis(page.imagelength, page.tilelength or min(page.rowsperstrip, page.imagelength), down_y)
+    x = Axis(page.imagewidth, page.tilewidth or page.imagewidth, down_x)
+    if codec.is_raw and not page.is_tiled:
+        return _RawStripLevel(file, planes, codec, y, x)
+    refuse_large_picture(y.tile, x.tile)
+    return _CodedLevel(file, planes, codec, y, x)
+
+
+def _downsamples(page: Any, base: Any) -> tuple[float, float]:
+    """Return the level-0 pixels in one of this level's: 4, and not 4.0002, where a side was only rounded."""
+    sides = (base.imagelength, page.imagelength), (base.imagewidth, page.imagewidth)
+    ratio = max(sides)[0] / max(sides)[1]
+    for whole in (2 ** round(math.log2(ratio)), round(ratio)):
+        if all(abs(full / whole - reduced) < 1 for full, reduced in sides):
+            return whole, whole
+    return sides[0][0] / sides[0][1], sides[1][0] / sides[1][1]

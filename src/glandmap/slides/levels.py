@@ -1,0 +1,139 @@
+"""Pyramid levels as grids of tiles. A format supplies the tiles; joining and halving them happens here."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections import OrderedDict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from glandmap.slides.pixels import WHITE, Mask, Pixels, white
+
+# Enough for the tiles along one row of blocks of a whole mount.
+_CACHE_BYTES = 48_000_000
+# Smaller tiles would cost more in Python than they save in decoding.
+_SMALLEST_TILE_PX = 64
+
+
+class Span(NamedTuple):
+    """A run of pixels along one axis."""
+
+    start: int
+    stop: int
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One direction of a level: its pixels, those of one tile, and the level-0 pixels in each of its own."""
+
+    size: int
+    tile: int
+    downsample: float = 1
+
+    def halved(self, *, tile: int | None = None) -> "Axis":
+        if tile is None:
+            tile = self.tile // 2 if self.tile % 2 == 0 and self.tile >= 2 * _SMALLEST_TILE_PX else self.tile
+        return replace(self, size=self.size // 2, tile=tile, downsample=self.downsample * 2)
+
+    def tile_span(self, index: int) -> Span:
+        return Span(index * self.tile, min((index + 1) * self.tile, self.size))
+
+    def pieces(self, span: Span) -> Iterator[tuple[int, slice, slice, bool]]:
+        """Yield each tile under `span`: its index, its part, that part's place, and if that is all of it."""
+        for index in range(span.start // self.tile, (span.stop - 1) // self.tile + 1):
+            tile = self.tile_span(index)
+            start, stop = max(span.start, tile.start), min(span.stop, tile.stop)
+            part = slice(start - tile.start, stop - tile.start)
+            yield index, part, slice(start - span.start, stop - span.start), stop - start == tile.size
+
+
+class TileCache:
+    """The latest tiles of one slide, by position, so that neighbouring reads decode their border once."""
+
+    def __init__(self) -> None:
+        self._tiles: OrderedDict[tuple[Level, int, int], Pixels] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def get(self, level: "Level", row: int, column: int, *, keep: bool) -> Pixels:
+        key = (level, row, column)
+        with self._lock:
+            if key in self._tiles:
+                self._tiles.move_to_end(key)
+                return self._tiles[key]
+        tile = level.tile(row, column, self)
+        if keep:
+            with self._lock:
+                if self._tiles.setdefault(key, tile) is tile:
+                    self._bytes += tile.rgb.nbytes
+                while self._bytes > level.cache_bytes and len(self._tiles) > 1:
+                    self._bytes -= self._tiles.popitem(last=False)[1].rgb.nbytes
+        return tile
+
+    def clear(self) -> None:
+        with self._lock:
+            self._tiles.clear()
+            self._bytes = 0
+
+
+class Level(ABC):
+    """A slide's picture at one scale."""
+
+    cache_bytes = _CACHE_BYTES
+
+    def __init__(self, y: Axis, x: Axis) -> None:
+        self.y = y
+        self.x = x
+
+    @abstractmethod
+    def tile(self, row: int, column: int, cache: TileCache) -> Pixels:
+        """Decode one tile. Those along the far edges may come with padding."""
+
+    def halved(self) -> "Level":
+        """Return this level at half the scale, made in the cheapest way that the format allows."""
+        return _Halved(self)
+
+    def blank_tile(self, row: int, column: int, *, unreadable: bool) -> Pixels:
+        shape = self.y.tile_span(row).size, self.x.tile_span(column).size
+        return Pixels(white(*shape), np.ones(shape, bool) if unreadable else None)
+
+    def read(self, rows: Span, columns: Span, cache: TileCache) -> Pixels:
+        """Join the tiles under a box that lies inside the level into a new array."""
+        rgb = np.empty((rows.size, columns.size, 3), np.uint8)
+        unreadable: Mask | None = None
+        across = list(self.x.pieces(columns))
+        for row, part_y, place_y, whole_y in self.y.pieces(rows):
+            for column, part_x, place_x, whole_x in across:
+                tile = cache.get(self, row, column, keep=not (whole_y and whole_x))
+                rgb[place_y, place_x] = tile.rgb[part_y, part_x]
+                if tile.unreadable is not None:
+                    unreadable = np.zeros(rgb.shape[:2], bool) if unreadable is None else unreadable
+                    unreadable[place_y, place_x] = tile.unreadable[part_y, part_x]
+        return Pixels(rgb, unreadable if unreadable is not None and unreadable.any() else None)
+
+
+class _Halved(Level):
+    """The mean of each 2 × 2 pixels of another level. Working tile by tile keeps memory bounded."""
+
+    def __init__(self, parent: Level) -> None:
+        super().__init__(parent.y.halved(), parent.x.halved())
+        self._parent = parent
+        self.cache_bytes = max(_CACHE_BYTES, parent.cache_bytes // 2)
+
+    def tile(self, row: int, column: int, cache: TileCache) -> Pixels:
+        rows, columns = self.y.tile_span(row), self.x.tile_span(column)
+        doubled = (Span(2 * span.start, 2 * span.stop) for span in (rows, columns))
+        fine = self._parent.read(next(doubled), next(doubled), cache)
+        rgb = np.asarray(cv2.resize(fine.rgb, (columns.size, rows.size), interpolation=cv2.INTER_AREA))
+        if fine.unreadable is None:
+            return Pixels(rgb)
+        unreadable = np.asarray(fine.unreadable.reshape(rows.size, 2, columns.size, 2).any(axis=(1, 3)))
+        rgb[unreadable] = WHITE
+        return Pixels(rgb, unreadable)
