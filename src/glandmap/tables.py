@@ -7,13 +7,13 @@ import re
 import unicodedata
 import warnings
 import zipfile
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from glandmap.errors import FileError, blaming
 from glandmap.files import StrPath, atomic_file
@@ -34,6 +34,7 @@ _FORMULA_START = re.compile(r"""(?:^|(?<=[;\t\r\n]))'?(?=[ "]*[=+@-])""")
 # Put after the last line. It ends up inside a cell only if a quote was left open and swallowed rows.
 _END = "\0"
 
+Value = TypeVar("Value")
 _Lines = Iterator[tuple[int, list[str]]]
 
 
@@ -141,16 +142,26 @@ class Problems:
         self._path = path
         self._causes: list[str] = []
 
-    def add(self, error: FileError) -> None:
-        self._causes.append(error.cause if Path(error.path) == Path(self._path) else str(error))
+    def add(self, error: FileError, row: Row | None = None) -> None:
+        """Note an error. One about another file gains the line of the `row` that names that file."""
+        if Path(error.path) == Path(self._path):
+            self._causes.append(error.cause)
+        else:
+            self._causes.append(str(error) if row is None else f"line {row.line}: {error}")
 
     @contextmanager
-    def gathering(self) -> Iterator[None]:
+    def gathering(self, row: Row | None = None) -> Iterator[None]:
         """Note a `FileError` that the block raises, and carry on after the block."""
         try:
             yield
         except FileError as error:
-            self.add(error)
+            self.add(error, row)
+
+    def attempt(self, function: Callable[..., Value], *arguments: object) -> Value | None:
+        """Return `function(*arguments)`, or note its `FileError` and return None."""
+        with self.gathering():
+            return function(*arguments)
+        return None
 
     def raise_any(self) -> None:
         if len(self._causes) == 1:

@@ -1,3 +1,13 @@
+from .annotations import Annotations as Annotations
+from .annotations import Shape as Shape
 from .export import Outline as Outline
 from .export import write_imagescope as write_imagescope
 from .export import write_qupath as write_qupath
+from .names import KNOWN_LABELS as KNOWN_LABELS
+from .names import LabelMap as LabelMap
+from .names import LabelSource as LabelSource
+from .names import parse_label as parse_label
+from .names import read_label_map as read_label_map
+from .raster import rasterise as rasterise
+from .raster import trace_mask as trace_mask
+from .reading import read_annotations as read_annotations

@@ -2,9 +2,60 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import shapely
+from numpy.typing import ArrayLike, NDArray
 from shapely import MultiPolygon, Polygon
 from shapely.geometry.base import BaseGeometry
+
+from glandmap.annotations.drawing import MalformedError
+
+MAX_COORDINATE = 1e9
+MAX_CROSSINGS = 20_000
+ELLIPSE_VERTICES = 360
+
+Points = NDArray[np.float64]
+
+
+def points(coordinates: ArrayLike) -> Points:
+    """Return x and y as an (n, 2) array, from numbers or from their text."""
+    array = np.asarray(coordinates, dtype=np.float64)
+    if array.size == 0:
+        return np.empty((0, 2))
+    if array.ndim != 2 or array.shape[1] < 2 or not (np.abs(array[:, :2]) < MAX_COORDINATE).all():
+        raise MalformedError("has a vertex whose x or y is missing, or far beyond any slide")
+    return array[:, :2]
+
+
+def enclosed(ring: Points) -> BaseGeometry:
+    """Return the valid area inside a pen stroke, which may cross itself or stop short of its start."""
+    if len(ring) < 3:
+        return Polygon()
+    polygon = Polygon(ring)
+    if polygon.is_valid:
+        return polygon
+    if _crossings(ring) > MAX_CROSSINGS:
+        raise MalformedError(f"has an outline that crosses itself more than {MAX_CROSSINGS:,} times")
+    return repaired(polygon)
+
+
+def _crossings(ring: Points) -> float:
+    """Estimate from a sample of edges how often a ring crosses itself, which sets the cost of repair."""
+    ring = ring[np.any(ring != np.roll(ring, 1, axis=0), axis=1)]
+    if len(ring) ** 2 < 2 * MAX_CROSSINGS:
+        return 0
+    edges = np.asarray(shapely.linestrings(np.stack([ring, np.roll(ring, 1, axis=0)], axis=1)))
+    tree = shapely.STRtree(edges)
+    met = [len(tree.query(edge, predicate="crosses")) for edge in edges[:: len(edges) // 64]]
+    return float(np.mean(met)) * len(edges) / 2
+
+
+def ellipse(centre: Points, first_axis: ArrayLike, second_axis: ArrayLike) -> BaseGeometry:
+    """Return the ellipse with these half axes, as a polygon of exactly its area."""
+    step = 2 * np.pi / ELLIPSE_VERTICES
+    angles = np.arange(ELLIPSE_VERTICES) * step
+    circle = np.column_stack([np.cos(angles), np.sin(angles)]) * np.sqrt(step / np.sin(step))
+    return enclosed(centre + circle @ np.array([first_axis, second_axis]))
 
 
 def polygons_in(geometry: BaseGeometry) -> list[Polygon]:
@@ -22,4 +73,7 @@ def repaired(geometry: BaseGeometry) -> BaseGeometry:
 
 
 def union(geometries: Iterable[BaseGeometry]) -> MultiPolygon:
-    return MultiPolygon(polygons_in(shapely.disjoint_subset_union_all(list(geometries))))
+    parts = [polygon for geometry in geometries for polygon in polygons_in(geometry)]
+    together = MultiPolygon(parts)
+    # Most outlines do not overlap, and finding that out costs far less than a union.
+    return together if together.is_valid else MultiPolygon(polygons_in(shapely.union_all(parts)))

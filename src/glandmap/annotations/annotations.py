@@ -1,0 +1,201 @@
+"""The outlines of one file, with their labels, and their place on a slide."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+import shapely
+from shapely import MultiPolygon
+from shapely.geometry.base import BaseGeometry
+
+from glandmap.annotations.drawing import Drawing, Space
+from glandmap.annotations.names import Ignore, LabelMap, Meaning, listed
+from glandmap.annotations.polygons import repaired, union
+from glandmap.annotations.raster import rasterise_window
+from glandmap.errors import FileError
+from glandmap.geometry import PixelFrame
+from glandmap.labels import Cover, Label
+
+if TYPE_CHECKING:
+    from glandmap.slides import Tissue
+
+# An outline with less tissue than this misses it. A loose ring around a thin core holds more.
+MIN_TISSUE_SHARE = 0.02
+# Stray marks are allowed, up to this share of the outlined area.
+MAX_STRAY_SHARE = 0.25
+MASK_SHAPE_TOLERANCE = 0.01
+
+Key = TypeVar("Key")
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One outline, in µm on its slide. `label` is None when its `name` is not understood."""
+
+    name: str
+    label: Label | None
+    geometry: BaseGeometry
+    title: str = ""
+
+
+class Annotations:
+    """What `read_annotations` returns. Areas by name need neither a slide nor known labels."""
+
+    def __init__(self, path: Path, drawing: Drawing, labels: LabelMap, mpp: float | None = None) -> None:
+        self.path = path
+        self.format = drawing.format
+        self.left_out = drawing.left_out
+        self.mpp = mpp or drawing.mpp
+        self._drawing = drawing
+        kinds = {(mark.names, mark.title, mark.hints): mark for mark in drawing.marks}
+        meanings = {kind: labels.interpret(mark) for kind, mark in kinds.items()}
+        self._named = [(*meanings[mark.names, mark.title, mark.hints], mark) for mark in drawing.marks]
+        # A mask value that is too rare to have been traced is still a name in the file.
+        traced = {name for name, _ in meanings.values()}
+        self._untraced = {
+            name: labels.meaning(name) for name in drawing.mask_counts_px or () if name not in traced
+        }
+
+    def __repr__(self) -> str:
+        return f"<Annotations {self.path.name}: {self.format}, {listed(self.meanings()) or 'no outlines'}>"
+
+    def __len__(self) -> int:
+        return len(self._named)
+
+    def meanings(self) -> dict[str, list[Meaning | None]]:
+        """Return, for each name, what its outlines are taken for. None stands for "not understood"."""
+        found: dict[str, dict[Meaning | None, None]] = defaultdict(dict)
+        for name, meaning, *_ in [*self._named, *self._untraced.items()]:
+            found[name][meaning] = None
+        return {name: list(meanings) for name, meanings in found.items()}
+
+    @property
+    def unknown_names(self) -> list[str]:
+        return [name for name, meanings in self.meanings().items() if None in meanings]
+
+    def require_labels(self) -> None:
+        """Stop if any name is not understood."""
+        if unknown := self.unknown_names:
+            kind = "values" if self._drawing.space is Space.MASK else "names"
+            raise FileError(
+                self.path,
+                f"has {kind} that are not understood: {listed(unknown)}. "
+                "Give each a label, or 'ignore', in a label file (--labels, with columns name and label)",
+            )
+
+    def area_px2(self) -> dict[str, float]:
+        """Return the area under each name as written, in level-0 pixels (for a mask, in its own)."""
+        if self._drawing.space is not Space.GLASS:
+            return self._areas()
+        if self.mpp is None:
+            raise FileError(
+                self.path, "counts nanometres, not pixels; keep it beside its NDPI slide, or give mpp"
+            )
+        return {name: area / self.mpp**2 for name, area in self._areas().items()}
+
+    def area_um2(self) -> dict[str, float] | None:
+        """Return the same areas in µm², or None if neither the file nor the caller gave a scale."""
+        um_a_unit = 1 if self._drawing.space is Space.GLASS else self.mpp
+        return {name: area * um_a_unit**2 for name, area in self._areas().items()} if um_a_unit else None
+
+    def _areas(self) -> dict[str, float]:
+        if self._drawing.mask_counts_px is not None:
+            return {name: float(count) for name, count in self._drawing.mask_counts_px.items()}
+        unions = _unions((name, mark.geometry) for name, _, mark in self._named)
+        return {name: geometry.area for name, geometry in unions.items()}
+
+    def shapes_um(self, frame: PixelFrame) -> list[Shape]:
+        """Return each outline that is not ignored, as drawn but cut to the slide's edges."""
+        scale, shift = self._placement(frame)
+        kept = [entry for entry in self._named if entry[1] is not Ignore.IGNORE]
+        drawn = np.array([mark.geometry for _, _, mark in kept], dtype=object)
+        placed = shapely.transform(drawn, lambda xy: (xy - shift) * scale)
+        slide = shapely.box(0, 0, frame.bounds.width, frame.bounds.height)
+        shapes = []
+        for (name, meaning, mark), geometry in zip(kept, map(repaired, placed), strict=True):
+            if not slide.covers(geometry) and (geometry := union([geometry & slide])).is_empty:
+                raise FileError(
+                    self.path, f"has an outline, {listed([name])}, that lies off the slide. {_ASK}"
+                )
+            shapes.append(Shape(name, meaning if isinstance(meaning, Label) else None, geometry, mark.title))
+        return shapes
+
+    def named_outlines_um(self, frame: PixelFrame) -> dict[str, MultiPolygon]:
+        """Return the union of the outlines under each name as written, whatever the names mean."""
+        return _unions((shape.name, shape.geometry) for shape in self.shapes_um(frame))
+
+    def outlines_um(self, frame: PixelFrame) -> dict[Label, MultiPolygon]:
+        """Return the area of each label, or stop if a name is not understood.
+
+        Labels do not overlap: the smaller outline wins, and a grade wins over ungraded cancer. EPE alone
+        stays as drawn, because it says where cancer lies and not what it is.
+        """
+        self.require_labels()
+        shapes = self.shapes_um(frame)
+        if self._drawing.space is Space.MASK:
+            return _unions((shape.label, shape.geometry) for shape in shapes if shape.label)
+        outlines = _unions((shape.label, shape.geometry) for shape in _smaller_on_top(shapes) if shape.label)
+        if Label.CANCER in outlines:
+            graded = union(area for label, area in outlines.items() if label.patterns)
+            outlines[Label.CANCER] = union([outlines[Label.CANCER] - graded])
+        return {label: area for label, area in outlines.items() if not area.is_empty}
+
+    def check_on_tissue(self, frame: PixelFrame, tissue: "Tissue") -> None:
+        """Stop if the outlines miss the tissue, as those of another slide or another origin do."""
+        outlined = stray = 0.0
+        for shape in self.shapes_um(frame):
+            window, shares = rasterise_window(shape.geometry, tissue.cover.shape, tissue.mpp)
+            area = shares.sum()
+            outlined += area
+            stray += area * (shares[tissue.cover[window] != Cover.GLASS].sum() < MIN_TISSUE_SHARE * area)
+        if stray > MAX_STRAY_SHARE * outlined:
+            raise FileError(
+                self.path, f"has outlines that miss the tissue ({stray / outlined:.0%} by area). {_ASK}"
+            )
+
+    def _placement(self, frame: PixelFrame) -> tuple[tuple[float, float], tuple[int, int]]:
+        """Return the µm in one unit of the file's x and y, and where the file puts the slide's corner."""
+        space = self._drawing.space
+        if space is Space.GLASS:
+            raise FileError(self.path, "can be placed only with the NDPI slide that it was drawn on")
+        if space is not Space.MASK:
+            return (frame.mpp_x, frame.mpp_y), frame.origin_px if space is Space.WHOLE_PLANE else (0, 0)
+        width, height = self._drawing.mask_size_px
+        # Reducing a mask rounds each of its sides by up to a pixel.
+        tolerance = MASK_SHAPE_TOLERANCE + 1 / width + 1 / height
+        if abs(width / frame.width_px * frame.height_px / height - 1) > tolerance:
+            sizes = (
+                f"{width} × {height} px, not the shape of its slide ({frame.width_px} × {frame.height_px} px)"
+            )
+            raise FileError(self.path, f"is {sizes}; a mask covers the whole slide, at any scale")
+        return (frame.bounds.width / width, frame.bounds.height / height), (0, 0)
+
+
+_ASK = "Was it drawn on this slide, at full resolution?"
+
+
+def _unions(keyed: Iterable[tuple[Key, BaseGeometry]]) -> dict[Key, MultiPolygon]:
+    groups = defaultdict(list)
+    for key, geometry in keyed:
+        groups[key].append(geometry)
+    return {key: union(geometries) for key, geometries in groups.items()}
+
+
+def _smaller_on_top(shapes: Sequence[Shape]) -> Iterable[Shape]:
+    """Cut from each shape the smaller ones of other labels. Between equals, the earlier label wins."""
+    order = {label: index for index, label in enumerate([*Label, None])}
+    shapes = sorted(shapes, key=lambda shape: (shape.geometry.area, order[shape.label]))
+    tree = shapely.STRtree([shape.geometry for shape in shapes])
+    for index, shape in enumerate(shapes):
+        smaller = (shapes[other] for other in tree.query(shape.geometry) if other < index)
+        cuts = [other.geometry for other in smaller if _displaces(other.label, shape.label)]
+        yield replace(shape, geometry=shape.geometry - union(cuts)) if cuts else shape
+
+
+def _displaces(top: Label | None, below: Label | None) -> bool:
+    if top is Label.CANCER and below and below.patterns:
+        return False
+    return top is not below and Label.EPE not in (top, below)

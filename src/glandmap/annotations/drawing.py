@@ -1,0 +1,54 @@
+"""What each format's reader returns: areas as the file has them, before they have labels or a scale."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from shapely.geometry.base import BaseGeometry
+
+
+class MalformedError(ValueError):
+    """A reader met something that it cannot use. The message completes "<file>: ..."."""
+
+
+class Space(Enum):
+    """What a file's coordinates count."""
+
+    SCANNED_BOX = auto()  # level-0 pixels from the corner of the scanned box
+    WHOLE_PLANE = auto()  # level-0 pixels from the corner of OpenSlide's whole plane
+    MASK = auto()  # pixels of an image that covers the slide, at any scale
+    GLASS = auto()  # µm from the centre of the glass: they have no place until the slide is known
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One drawn area. `names` holds each text that may be its class, the most particular first.
+
+    `hints`, such as its colour, give it a label only when no name does.
+    """
+
+    geometry: BaseGeometry
+    names: tuple[str, ...]
+    title: str = ""
+    hints: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Drawing:
+    format: str
+    marks: Sequence[Mark]
+    space: Space = Space.SCANNED_BOX
+    left_out: int = 0  # points, lines, rulers and the like
+    mpp: float | None = None
+    mask_size_px: tuple[int, int] = (0, 0)
+    mask_counts_px: Mapping[str, int] | None = None
+
+
+def stated(*texts: object) -> tuple[str, ...]:
+    """Return the texts that say something, without the words that tools write for "nothing"."""
+    stripped = (str(text).strip() for text in texts)
+    return tuple(text for text in stripped if text not in ("", "None", "null"))
+
+
+def hex_colour(red: int, green: int, blue: int) -> str:
+    return f"#{red & 255:02x}{green & 255:02x}{blue & 255:02x}"

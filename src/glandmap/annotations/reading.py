@@ -1,0 +1,74 @@
+"""Telling a file's format from its content, and reading it."""
+
+import math
+from pathlib import Path
+
+from glandmap.annotations.annotations import Annotations
+from glandmap.annotations.asap import read_asap
+from glandmap.annotations.drawing import Drawing, MalformedError, Space
+from glandmap.annotations.imagescope import read_imagescope
+from glandmap.annotations.mask_pixels import LOSSY, SIGNATURES
+from glandmap.annotations.masks import read_mask
+from glandmap.annotations.names import LabelMap, LabelSource, read_label_map
+from glandmap.annotations.ndpa import placed_on, read_ndpa
+from glandmap.annotations.qupath import read_qupath
+from glandmap.annotations.xml import parse_xml
+from glandmap.errors import FileError, UsageError, blaming
+from glandmap.files import StrPath
+
+MAX_TEXT_BYTES = 256 * 2**20
+TEXT_SUFFIXES = frozenset({".xml", ".json", ".geojson", ".ndpa", ".annotations"})
+
+_XML_READERS = {"Annotations": read_imagescope, "ASAP_Annotations": read_asap, "annotations": read_ndpa}
+_FORMATS = "ImageScope, ASAP, HALO, NDPA, QuPath GeoJSON, or a PNG or TIFF mask"
+
+
+def read_annotations(
+    path: StrPath, *, labels: LabelSource = None, slide: StrPath | None = None, mpp: float | None = None
+) -> Annotations:
+    """Read outlines from ImageScope, QuPath, ASAP, NDPA or HALO, or a label mask.
+
+    `labels` is a label file or a dict, for names, colours and mask values that are not understood.
+    `slide` places NDPA outlines, and by default is the NDPI file beside them. `mpp` sets the scale of
+    `area_um2`; outlines on a slide always take the slide's.
+    """
+    if mpp is not None and not 0 < mpp < math.inf:
+        raise UsageError(f"mpp must be a positive number, not {mpp}")
+    path, label_map = Path(path), read_label_map(labels)
+    try:
+        with blaming(path, "read"):
+            drawing = _read_drawing(path, label_map)
+    except MalformedError as error:
+        raise FileError(path, str(error)) from error
+    except ValueError as error:
+        raise FileError(path, f"has a value that cannot be read ({str(error)[:120]})") from error
+    if drawing.space is Space.GLASS and (slide := slide or _ndpi_beside(path)):
+        drawing = placed_on(drawing, Path(slide))
+    return Annotations(path, drawing, label_map, mpp)
+
+
+def _read_drawing(path: Path, labels: LabelMap) -> Drawing:
+    with path.open("rb") as file:
+        head = file.read(1024)
+        if head.startswith(SIGNATURES):
+            return read_mask(path, head, zero_is_marked=any(map(labels.meaning, ("0", "#000000"))))
+        first = head.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]  # past a byte-order mark
+        if head.startswith(b"\xff\xd8\xff"):
+            raise MalformedError(LOSSY)
+        if first not in (b"<", b"{", b"["):
+            raise MalformedError(
+                f"is {'in no format that glandmap reads' if first else 'empty'} ({_FORMATS})"
+            )
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise MalformedError(f"is larger than {MAX_TEXT_BYTES // 2**20} MB; export it without detections")
+        content = head + file.read()
+    if first != b"<":
+        return read_qupath(content)
+    root = parse_xml(content.lstrip())
+    if root.tag not in _XML_READERS:
+        raise MalformedError(f"is XML that starts with <{root.tag[:40]}>, and none of {_FORMATS}")
+    return _XML_READERS[root.tag](root)
+
+
+def _ndpi_beside(path: Path) -> Path | None:
+    return next(filter(Path.is_file, (path.with_suffix(""), path.with_suffix(".ndpi"))), None)
