@@ -1,0 +1,226 @@
+"""The cohort table: which images there are, whose they are, and what is marked on them."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+import shapely
+from shapely import MultiPolygon
+
+from glandmap.annotations import (
+    KNOWN_LABELS,
+    Annotations,
+    LabelMap,
+    LabelSource,
+    read_annotations,
+    read_label_map,
+)
+from glandmap.errors import FileError, UsageError, blaming
+from glandmap.files import StrPath
+from glandmap.geometry import PixelFrame
+from glandmap.labels import Label
+from glandmap.progress import track
+from glandmap.slides import open_slide
+from glandmap.tables import Problems, Row, read_table
+
+SAMPLE_BYTES = 2**14
+SAMPLE_COUNT = 256
+
+_COLUMNS = ("path", "patient", "label", "annotations", "mpp", "unmarked")
+_ALIASES = {
+    **dict.fromkeys(["file", "filename", "file name", "file path", "image path", "slide path"], "path"),
+    **dict.fromkeys(["patient id", "patientid", "patients"], "patient"),
+    **dict.fromkeys(
+        ["annotation", "annotation path", "annotations path", "mask", "mask path"], "annotations"
+    ),
+    "labels": "label",
+}
+
+
+class Unmarked(StrEnum):
+    """What the tissue outside a slide's outlines is."""
+
+    BENIGN = "benign"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class CohortRow:
+    """One image, with either one `label` for all of it or a file of `annotations`.
+
+    `mpp` is the table's, to pass to `open_slide`. `groups` holds the filled cells of the other columns.
+    `fingerprint` identifies the image's content, whatever its name.
+    """
+
+    path: Path
+    fingerprint: str
+    patient: str | None = None
+    label: Label | None = None
+    annotations: Path | None = None
+    mpp: float | None = None
+    unmarked: Unmarked = Unmarked.BENIGN
+    groups: Mapping[str, str] = field(default_factory=dict, hash=False)
+    line: int = 0
+    label_map: LabelMap = field(default_factory=LabelMap, repr=False, hash=False)
+
+    def read_annotations(self) -> Annotations | None:
+        if self.annotations is None:
+            return None
+        return read_annotations(self.annotations, labels=self.label_map, slide=self.path)
+
+    def outlines_um(self, frame: PixelFrame) -> dict[Label, MultiPolygon]:
+        """Return the area of each label: for a row with a `label`, the whole image."""
+        if self.label:
+            return {self.label: MultiPolygon([shapely.box(0, 0, frame.bounds.width, frame.bounds.height)])}
+        annotations = self.read_annotations()
+        return {} if annotations is None else annotations.outlines_um(frame)
+
+
+@dataclass(frozen=True)
+class Cohort(Sequence[CohortRow]):
+    path: Path
+    rows: tuple[CohortRow, ...] = field(repr=False)
+    group_columns: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.rows[index]
+
+    def __iter__(self) -> Iterator[CohortRow]:
+        return iter(self.rows)
+
+
+def read_cohort(path: StrPath, *, labels: LabelSource = None) -> Cohort:
+    """Read a cohort table and check it, with every file that it names. One error lists all the problems."""
+    table = read_table(path, required=["path"], aliases=_ALIASES)
+    if not {"label", "annotations"} & set(table.columns):
+        raise FileError(
+            path, f"has no column named 'label' or 'annotations' (found: {', '.join(table.columns)})"
+        )
+    group_columns = tuple(column for column in table.columns if column not in _COLUMNS)
+    reader = _RowReader(read_label_map(labels), group_columns, Problems(path))
+    rows = [row for cells in track(table, "Checking the cohort", len(table)) if (row := reader.read(cells))]
+    reader.problems.raise_any()
+    return Cohort(table.path, tuple(rows), group_columns)
+
+
+def fingerprint(path: Path) -> str:
+    """Return a hash of a file's size and content: all of it up to 4 MB, else samples spread over it."""
+    digest = hashlib.sha256()
+    with blaming(path, "read"):
+        for member in sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]:
+            size = member.stat().st_size
+            digest.update(str(size).encode())
+            stride = max(SAMPLE_BYTES, size // SAMPLE_COUNT)
+            with member.open("rb", buffering=0) as file:
+                for offset in [*range(0, size, stride), max(0, size - SAMPLE_BYTES)]:
+                    file.seek(offset)
+                    digest.update(file.read(SAMPLE_BYTES))
+    return digest.hexdigest()[:16]
+
+
+@dataclass
+class _RowReader:
+    label_map: LabelMap
+    group_columns: tuple[str, ...]
+    problems: Problems
+    _spellings: dict[tuple[str, str], str] = field(default_factory=dict)
+    _first_use: dict[str, CohortRow] = field(default_factory=dict)
+
+    def read(self, cells: Row) -> CohortRow | None:
+        """Note each of a row's problems. What is returned is sound only if no row had any."""
+        attempt = self.problems.attempt
+        attempt(cells.require, "path")
+        path, annotations = attempt(cells.path, "path"), attempt(cells.path, "annotations")
+        label, mpp = attempt(self._label, cells), attempt(cells.number, "mpp")
+        unmarked = attempt(_unmarked, cells) or Unmarked.BENIGN
+        frame, content = None, ""
+        with self.problems.gathering(cells):
+            if path and (mpp is not None or cells.text("mpp") is None):
+                content = fingerprint(path)
+                frame = _frame(cells, path, mpp)
+        with self.problems.gathering(cells):
+            if annotations:
+                _check(read_annotations(annotations, labels=self.label_map, slide=path), frame, unmarked)
+        if path is None:
+            return None
+        groups = {column: text for column in self.group_columns if (text := self._name(cells, column))}
+        row = CohortRow(
+            path=path,
+            fingerprint=content,
+            patient=self._name(cells, "patient"),
+            label=label,
+            annotations=annotations,
+            mpp=mpp,
+            unmarked=unmarked,
+            groups=groups,
+            line=cells.line,
+            label_map=self.label_map,
+        )
+        if content:
+            attempt(_check_repeat, cells, row, self._first_use.setdefault(row.fingerprint, row))
+        return row
+
+    def _label(self, cells: Row) -> Label | None:
+        text = cells.text("label")
+        if text and cells.text("annotations"):
+            raise cells.fault("label", "is given beside annotations; keep one of the two")
+        if text is None:
+            if not cells.text("annotations"):
+                column = "label" if "label" in cells.table.columns else "annotations"
+                raise cells.fault(column, "is empty; each row needs a label or annotations")
+            return None
+        if not isinstance(label := self.label_map.meaning(text), Label):
+            raise cells.fault("label", f"is none of {KNOWN_LABELS}; a label file (--labels) can map it")
+        return label
+
+    def _name(self, cells: Row, column: str) -> str | None:
+        """Return a cell as it was first spelt: "p1" and "P1" in different folds would leak a patient."""
+        text = cells.text(column)
+        return text and self._spellings.setdefault((column, " ".join(text.casefold().split())), text)
+
+
+def _unmarked(cells: Row) -> Unmarked:
+    try:
+        return Unmarked((cells.text("unmarked") or Unmarked.BENIGN).lower())
+    except ValueError:
+        raise cells.fault("unmarked", "is neither 'benign' nor 'unknown'") from None
+
+
+def _frame(cells: Row, path: Path, mpp: float | None) -> PixelFrame:
+    try:
+        with open_slide(path, mpp=mpp) as slide:
+            return slide.frame
+    except UsageError as error:
+        raise cells.fault("mpp", f"cannot be right ({error})") from error
+    except FileError as error:
+        if "--mpp" not in error.cause:
+            raise
+        raise cells.fault("mpp", f"is empty, and {path.name} does not state its pixel size") from error
+
+
+def _check(annotations: Annotations, frame: PixelFrame | None, unmarked: Unmarked) -> None:
+    annotations.require_labels()
+    if annotations.left_out and not annotations.meanings() and unmarked is Unmarked.BENIGN:
+        cause = "holds only points or lines, so all the slide would count as benign; if so, label it that"
+        raise FileError(annotations.path, cause)
+    if frame:
+        annotations.shapes_um(frame)
+
+
+def _check_repeat(cells: Row, row: CohortRow, first: CohortRow) -> None:
+    """Stop a repeated image that could fall on both sides of a validation split, or teach two things."""
+    if row.patient != first.patient:
+        difference = "another patient"
+    elif row.patient is None and row.groups != first.groups:
+        difference = "no patient and another group"
+    elif row.label != first.label:
+        difference = "another label"
+    else:
+        return
+    raise cells.fault("path", f"is the same image as on line {first.line}, which has {difference}")
