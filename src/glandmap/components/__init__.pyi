@@ -1,3 +1,15 @@
+from .classify import component_map as component_map
 from .levels import COLOURS as COLOURS
 from .levels import Component as Component
 from .levels import ComponentMap as ComponentMap
+from .regions import ComponentRegion as ComponentRegion
+from .regions import component_regions as component_regions
+from .settings import DEFAULT_SETTINGS as DEFAULT_SETTINGS
+from .settings import MapSettings as MapSettings
+from .settings import Rule as Rule
+from .stain import haematoxylin as haematoxylin
+from .survey import Survey as Survey
+from .survey import survey_stain as survey_stain
+from .thresholds import Basis as Basis
+from .thresholds import Thresholds as Thresholds
+from .thresholds import choose_thresholds as choose_thresholds
