@@ -93,7 +93,9 @@ def _open_tiff(path: Path) -> Iterator[MaskPixels]:
 def _plain_blocks(path: Path, page: Any) -> Iterator[Block]:
     for top, bottom in _bands(page.imagewidth, page.imagelength):
         # A fresh mapping for each band lets the pages of the last one go.
-        stored = np.memmap(path, page.dtype, "r", page.dataoffsets[0], page.shaped)
+        stored = np.memmap(
+            path, page.dtype.newbyteorder(page.parent.byteorder), "r", page.dataoffsets[0], page.shaped
+        )
         yield top, 0, np.concatenate(stored[:, 0, top:bottom], axis=-1)
 
 

@@ -23,7 +23,7 @@ Meaning = Label | Ignore
 KNOWN_LABELS = ", ".join(Label)
 
 # Matched against the whole name, in lower case and without spaces or punctuation.
-_CANCER = r"(prostat(e|ic))?(invasive|acinar)?(cancer(ous)?|tumou?r|(adeno)?carcinoma|malignant|pca|cap)"
+_CANCER = r"(prostat(e|ic))?(invasive|acinar)?(cancer(ous)?|tumou?r|(adeno)?carcinoma|malignant|pca)"
 _WORDS = {
     Label.CANCER: rf"(ungraded)?{_CANCER}",
     Label.BENIGN: (
@@ -39,18 +39,23 @@ _WORDS = {
 }
 _PREFIX = rf"(?:{_CANCER})?(?:g|gp|gs|gl|pattern|gleason(?:pattern|grade|score)?)"
 _PATTERN = re.compile(rf"{_PREFIX}(?P<first>[345])(?:c|cribriform)?")
-_SCORE = re.compile(rf"(?:{_PREFIX}|{_CANCER})?(?P<first>[345])\+g?p?(?P<second>[345])(?:=(?P<total>\d\d?))?")
+_SCORE = re.compile(
+    rf"(?:{_PREFIX}|{_CANCER})?(?:(?P<before>[6-9]|10)[ab]?=?)?"
+    r"(?P<first>[345])\+g?p?(?P<second>[345])(?:=?(?P<after>[6-9]|10)[ab]?)?"
+)
 _RGB = re.compile(r"(?:rgb)?\(?(\d{1,3})[,; ]+(\d{1,3})[,; ]+(\d{1,3})\)?")
 
 
 def parse_label(name: str) -> Label | None:
     """Return the label that a name plainly spells, or None, as for "Gleason 7", "GG3" and "tumour?"."""
+    if name.strip() in ("CaP", "CAP"):  # in lower case it is short for the capsule
+        return Label.CANCER
     text = re.sub(r"[\s_.:()]|(?<=.)-(?=.)", "", _key(name))  # the dash in "PCa-" may be a minus
     if match := _PATTERN.fullmatch(text):
         return Label(f"G{match['first']}")
     if match := _SCORE.fullmatch(text):
         first, second = int(match["first"]), int(match["second"])
-        if int(match["total"] or first + second) == first + second:
+        if int(match["before"] or match["after"] or first + second) == first + second:
             return Label(f"G{first}" if first == second else f"G{first}+{second}")
     return next((label for label, words in _WORDS.items() if re.fullmatch(words, text)), None)
 

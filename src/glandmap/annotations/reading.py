@@ -71,4 +71,6 @@ def _read_drawing(path: Path, labels: LabelMap) -> Drawing:
 
 
 def _ndpi_beside(path: Path) -> Path | None:
-    return next(filter(Path.is_file, (path.with_suffix(""), path.with_suffix(".ndpi"))), None)
+    """NDP.view saves the outlines of "a.ndpi" as "a.ndpi.ndpa"."""
+    candidates = path.with_suffix(""), path.with_suffix(".ndpi")
+    return next((slide for slide in candidates if slide != path and slide.is_file()), None)
