@@ -26,7 +26,7 @@ class CurveFit:
 
 def fit_curve(components: NDArray[np.int64], offset: float) -> CurveFit | None:
     """Fit the counts along `SWEEP` from `offset` to their end. Return None if too few determine the fit."""
-    used = (SWEEP >= offset) & (components[::-1].cumsum()[::-1] > 0)
+    used = (offset <= SWEEP) & (components[::-1].cumsum()[::-1] > 0)
     if used.sum() < 2 * _ORDER:
         return None
     thresholds, counts = SWEEP[used], components[used]
