@@ -27,7 +27,7 @@ MPP = 0.5
 
 
 def threshold_search(slide, tissue):
-    samples = [read_square(slide, tissue, cell, SAMPLE_UM, MPP).rgb for cell in sample_cells(tissue)[::50]]
+    samples = [read_square(slide, tissue, cell, SAMPLE_UM, MPP).rgb for cell in sample_cells(tissue, 40)]
 
     def label_each(rgb):
         amounts = haematoxylin(rgb)
@@ -66,7 +66,8 @@ def main():
         decoding = bare_decoding_seconds(slide, tissue)
         # A first, small run compiles the kernels.
         tifffile.imwrite(
-            Path(folder, "crop.tif"), read_square(slide, tissue, sample_cells(tissue)[0], SAMPLE_UM, MPP).rgb
+            Path(folder, "crop.tif"),
+            read_square(slide, tissue, sample_cells(tissue, 1)[0], SAMPLE_UM, MPP).rgb,
         )
         command_cost(
             [*GLANDMAP, "features", Path(folder, "crop.tif"), "--mpp", MPP, "-o", Path(folder, "crop.csv")]

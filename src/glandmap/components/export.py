@@ -41,7 +41,7 @@ def save_components(
     map_path, plot_path, record_path = outputs = output_paths(path)
     for output in outputs:
         refuse_overwriting(output, [slide.path])
-    survey = survey_stain(slide, tissue, mpp=settings.mpp, workers=workers)
+    survey = survey_stain(slide, tissue, settings, workers=workers)
     if not survey.sample_count:
         raise FileError(slide.path, "shows no tissue")
     thresholds = choose_thresholds(survey, settings.rule)

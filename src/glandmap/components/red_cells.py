@@ -9,6 +9,10 @@ from glandmap.compiled import kernel
 from glandmap.components.levels import Component, ComponentMap
 
 RED_CELL_RADIUS_UM = 4.0
+PAPER_SATURATION_PERCENT = 72
+# A value of 0.6, and the most green that the paper's saturation allows.
+_LEAST_RED = 153
+_MOST_GREEN = 255 * (100 - PAPER_SATURATION_PERCENT) // 100
 
 # Stretches of red pixels along a row, as (n, 3): row, first column, last column.
 Runs = NDArray[np.int32]
@@ -19,7 +23,7 @@ def _is_red(red: np.int16, green: np.int16, blue: np.int16, saturation_percent: 
     """The paper's hue ≥ 0.95, value ≥ 0.6 and least saturation, in whole numbers."""
     chroma, lean = np.int16(red - green), np.int16(blue - green)
     hue = (lean > 0) & (np.int16(10 * lean) <= np.int16(3 * chroma))
-    return hue & (red >= 153) & (np.int16(100 * chroma) >= np.int16(saturation_percent * red))
+    return hue & (red >= _LEAST_RED) & (np.int16(100 * chroma) >= np.int16(saturation_percent * red))
 
 
 @kernel
@@ -34,23 +38,39 @@ def count_saturations(colours: NDArray[np.uint8]) -> NDArray[np.int64]:
 
 
 @kernel
+def _has_reddish(line: NDArray[np.uint8], is_red_byte: NDArray[np.uint8]) -> bool:
+    """Rule out most rows of RGB bytes. This sees all of a slide, so it is kept simple enough to vectorise."""
+    greens, blues, found = line[1:], line[2:], np.uint8(0)
+    for at in range(len(blues)):
+        red = np.uint8(line[at] & is_red_byte[at])
+        # At the paper's hue and saturation, blue is at most 0.496 of red.
+        reddish = (
+            (red >= np.uint8(_LEAST_RED))
+            & (blues[at] <= np.uint8(red >> 1))
+            & (greens[at] <= np.uint8(_MOST_GREEN))
+        )
+        found = np.uint8(found | np.uint8(reddish))
+    return bool(found)
+
+
+@kernel
 def find_red_runs(rgb: NDArray[np.uint8], saturation_percent: int) -> Runs:
-    """Find the red cells' pixels in a contiguous picture."""
+    """Find the red cells' pixels in a contiguous picture. The saturation must be the paper's or higher."""
     height, width = rgb.shape[:2]
     lines, least = rgb.reshape(height, 3 * width), np.int16(saturation_percent)
-    runs, count = np.empty((height * ((width + 1) // 2), 3), np.int32), 0
+    is_red_byte = np.zeros(3 * width, np.uint8)
+    is_red_byte[::3] = 255
+    rows = [row for row in range(height) if _has_reddish(lines[row], is_red_byte)]
+    runs, count = np.empty((len(rows) * ((width + 1) // 2), 3), np.int32), 0
     reds = np.zeros(width + 1, np.bool_)
-    for row in range(height):
-        line, any_red = lines[row], False
-        # This loop sees every pixel of a slide. It has no branch, so that it is vectorised.
+    for row in rows:
+        line = lines[row]
         for at in range(width):
-            red = _is_red(
+            reds[at] = _is_red(
                 np.int16(line[3 * at]), np.int16(line[3 * at + 1]), np.int16(line[3 * at + 2]), least
             )
-            reds[at] = red
-            any_red |= red
         at = 0
-        while any_red and at < width:
+        while at < width:
             if reds[at]:
                 runs[count, 0], runs[count, 1] = row, at
                 while reds[at + 1]:

@@ -43,9 +43,7 @@ def component_regions(
 ) -> Iterator[ComponentRegion]:
     """Yield each region that holds any tissue, in reading order. By default, thresholds are the slide's own."""
     if thresholds is None:
-        thresholds = choose_thresholds(
-            survey_stain(slide, tissue, mpp=settings.mpp, workers=workers), settings.rule
-        )
+        thresholds = choose_thresholds(survey_stain(slide, tissue, settings, workers=workers), settings.rule)
     shares = tissue.fraction(settings.region_um)
     cells = [(row, column) for row, column in np.argwhere(shares > 0).tolist()]
 

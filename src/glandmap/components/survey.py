@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glandmap.components.red_cells import count_saturations
-from glandmap.components.settings import DEFAULT_SETTINGS
+from glandmap.components.settings import DEFAULT_SETTINGS, MapSettings, Rule
 from glandmap.components.squares import read_square
 from glandmap.components.sweep import SWEEP, count_components, sweep_ranks
 from glandmap.parallel import map_threads
@@ -16,7 +16,8 @@ from glandmap.progress import track
 from glandmap.slides import Slide, Tissue
 
 SAMPLE_UM = 120.0
-SAMPLE_COUNT = 2000
+# The adaptive rule takes means and medians, which settle far sooner than a polynomial's second derivative.
+SAMPLE_COUNTS = {Rule.PAPER: 2000, Rule.ADAPTIVE: 500}
 # The paper's curve leaves out a sample whose darkest pixel is outside this range of haematoxylin.
 _PAPER_PEAKS = (1.0, 6.0)
 # Colours are counted in one pixel of 4 x 4.
@@ -52,23 +53,23 @@ class Survey:
 
 
 def survey_stain(
-    slide: Slide, tissue: Tissue, *, mpp: float = DEFAULT_SETTINGS.mpp, workers: int | None = None
+    slide: Slide, tissue: Tissue, settings: MapSettings = DEFAULT_SETTINGS, *, workers: int | None = None
 ) -> Survey:
-    """Survey up to 2,000 squares of 120 µm, drawn from the tissue with a fixed seed."""
+    """Survey squares of 120 µm, drawn from the tissue with a fixed seed."""
 
     def survey_cell(cell: tuple[int, int]) -> Survey:
-        square = read_square(slide, tissue, cell, SAMPLE_UM, mpp)
-        return survey_sample(square.rgb, mpp, glass_green=tissue.glass_rgb[1], hidden=square.hidden)
+        square = read_square(slide, tissue, cell, SAMPLE_UM, settings.mpp)
+        return survey_sample(square.rgb, settings.mpp, glass_green=tissue.glass_rgb[1], hidden=square.hidden)
 
-    cells = sample_cells(tissue)
+    cells = sample_cells(tissue, SAMPLE_COUNTS[settings.rule])
     return Survey.pooled(track(map_threads(survey_cell, cells, workers), "Finding thresholds", len(cells)))
 
 
-def sample_cells(tissue: Tissue) -> list[tuple[int, int]]:
+def sample_cells(tissue: Tissue, count: int) -> list[tuple[int, int]]:
     """Draw cells with at least half as much tissue as the fullest has, and return them in reading order."""
     shares = tissue.fraction(SAMPLE_UM)
     cells = np.argwhere((shares > 0) & (shares >= shares.max() / 2))
-    drawn = np.random.default_rng(0).permutation(len(cells))[:SAMPLE_COUNT]
+    drawn = np.random.default_rng(0).permutation(len(cells))[:count]
     return [(row, column) for row, column in cells[np.sort(drawn)].tolist()]
 
 

@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glandmap.components.inflection import fit_curve
+from glandmap.components.red_cells import PAPER_SATURATION_PERCENT
 from glandmap.components.settings import Rule
 from glandmap.components.stain import DENSITIES
 from glandmap.components.survey import Survey
 from glandmap.components.sweep import SWEEP
+from glandmap.errors import UsageError
 
 # The paper's fixed values: 0.86, 0.71 and 0.82 of 255, and the mean nucleus threshold of its slides.
 _PAPER_LUMEN_RGB = (220, 182, 210)
-_PAPER_RED_SATURATION_PERCENT = 72
 _PAPER_MEAN_THRESHOLD = 0.7
 
 # A lumen absorbs at most this share of the green that typical tissue absorbs.
@@ -46,9 +47,15 @@ class Thresholds:
 
     nucleus: float
     lumen_rgb: tuple[int, int, int] = _PAPER_LUMEN_RGB
-    red_saturation_percent: int = _PAPER_RED_SATURATION_PERCENT
+    red_saturation_percent: int = PAPER_SATURATION_PERCENT
     offset: float = 0.0
     basis: Basis = Basis.GIVEN
+
+    def __post_init__(self) -> None:
+        if not PAPER_SATURATION_PERCENT <= self.red_saturation_percent <= 101:
+            raise UsageError(
+                f"red_saturation_percent must be from {PAPER_SATURATION_PERCENT} to 101 (no red cells)"
+            )
 
 
 def choose_thresholds(survey: Survey, rule: Rule = Rule.ADAPTIVE) -> Thresholds:
@@ -93,7 +100,7 @@ def _lumen_green(survey: Survey) -> int:
 def _red_saturation_percent(survey: Survey) -> int:
     at_least = survey.saturations[::-1].cumsum()[::-1]
     too_common = np.count_nonzero(at_least > _MOST_RED_SHARE * survey.greens.sum())
-    return max(_PAPER_RED_SATURATION_PERCENT, int(too_common))
+    return max(PAPER_SATURATION_PERCENT, int(too_common))
 
 
 def _median(weights: NDArray[Any]) -> int:
