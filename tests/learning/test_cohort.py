@@ -79,6 +79,12 @@ def test_an_image_without_a_patient_cannot_be_in_two_groups(cohort):
         cohort("a.png,,G3,,2,,Oslo", "copy.png,,G3,,2,,Bergen")
 
 
+@pytest.mark.parametrize("column", ["Unmarked tissue", "unmarkd", "mpp (µm)", "pateint"])
+def test_a_misspelt_column_is_not_taken_for_a_group(cohort, column):
+    with pytest.raises(FileError, match="but none named"):
+        cohort("a.png,G3,1", header=f"path,label,{column}")
+
+
 def test_a_table_without_labels_is_refused(cohort):
     with pytest.raises(FileError, match="no column named 'label' or 'annotations'"):
         cohort("a.png,G3", header="path,grade")

@@ -68,7 +68,7 @@ class Annotations:
     def meanings(self) -> dict[str, list[Meaning | None]]:
         """Return, for each name, what its outlines are taken for. None stands for "not understood"."""
         found: dict[str, dict[Meaning | None, None]] = defaultdict(dict)
-        for name, meaning, *_ in [*self._named, *self._untraced.items()]:
+        for name, meaning in [*(entry[:2] for entry in self._named), *self._untraced.items()]:
             found[name][meaning] = None
         return {name: list(meanings) for name, meanings in found.items()}
 

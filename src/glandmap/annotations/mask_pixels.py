@@ -1,5 +1,6 @@
 """The pixels of a label mask, a block at a time, so that a mask of any size fits in memory."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +22,9 @@ MAX_UNPACKED_BYTES = 2**29  # of what must be unpacked in one piece: a PNG, or a
 BAND_PIXELS = 2**22
 
 _JPEG_COMPRESSIONS = (6, 7)
+
+# A damaged file gets one line from us, so tifffile's own remarks on it stay off the terminal.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 Block = tuple[int, int, NDArray[Any]]  # top, left, and pixels of shape (rows, columns, channels)
 
@@ -66,9 +70,10 @@ def _open_png(path: Path) -> Iterator[MaskPixels]:
         width, height = image.size
         _check_unpacked(width * height * (1 if image.mode in ("1", "L", "P") else 4))
         palette = [hex_colour(*rgb) for rgb in np.reshape(image.getpalette() or [], (-1, 3)).tolist()]
-        bands = (image.crop((0, top, width, bottom)) for top, bottom in _bands(width, height))
-        tops = (top for top, _ in _bands(width, height))
-        blocks = ((top, 0, np.atleast_3d(band)) for top, band in zip(tops, bands, strict=True))
+        blocks = (
+            (top, 0, np.atleast_3d(np.asarray(image.crop((0, top, width, bottom)))))
+            for top, bottom in _bands(width, height)
+        )
         yield MaskPixels(width, height, blocks, palette)
 
 

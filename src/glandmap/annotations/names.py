@@ -116,7 +116,8 @@ def _read_label_file(path: StrPath) -> LabelMap:
     entries: dict[str, Meaning] = {}
     for row in table:
         with problems.gathering():
-            if (meaning := _target(row.text("label") or "")) is None:
+            row.require("label")
+            if (meaning := _target(row.cells["label"])) is None:
                 raise row.fault("label", f"is none of {KNOWN_LABELS}, ignore")
             for column in filter(row.cells.__contains__, columns):
                 if entries.setdefault(_key(row.cells[column]), meaning) != meaning:

@@ -56,9 +56,7 @@ def _read_drawing(path: Path, labels: LabelMap) -> Drawing:
         if head.startswith(b"\xff\xd8\xff"):
             raise MalformedError(LOSSY)
         if first not in (b"<", b"{", b"["):
-            raise MalformedError(
-                f"is {'in no format that glandmap reads' if first else 'empty'} ({_FORMATS})"
-            )
+            raise MalformedError(f"is in no format that glandmap reads ({_FORMATS})" if head else "is empty")
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise MalformedError(f"is larger than {MAX_TEXT_BYTES // 2**20} MB; export it without detections")
         content = head + file.read()

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ from glandmap.geometry import PixelFrame
 from glandmap.labels import Label
 from glandmap.progress import track
 from glandmap.slides import open_slide
-from glandmap.tables import Problems, Row, read_table
+from glandmap.tables import Problems, Row, Table, read_table
 
 SAMPLE_BYTES = 2**14
 SAMPLE_COUNT = 256
@@ -98,15 +99,24 @@ class Cohort(Sequence[CohortRow]):
 def read_cohort(path: StrPath, *, labels: LabelSource = None) -> Cohort:
     """Read a cohort table and check it, with every file that it names. One error lists all the problems."""
     table = read_table(path, required=["path"], aliases=_ALIASES)
-    if not {"label", "annotations"} & set(table.columns):
-        raise FileError(
-            path, f"has no column named 'label' or 'annotations' (found: {', '.join(table.columns)})"
-        )
+    _check_columns(table)
     group_columns = tuple(column for column in table.columns if column not in _COLUMNS)
     reader = _RowReader(read_label_map(labels), group_columns, Problems(path))
     rows = [row for cells in track(table, "Checking the cohort", len(table)) if (row := reader.read(cells))]
     reader.problems.raise_any()
     return Cohort(table.path, tuple(rows), group_columns)
+
+
+def _check_columns(table: Table) -> None:
+    if not {"label", "annotations"} & set(table.columns):
+        found = ", ".join(table.columns)
+        raise FileError(table.path, f"has no column named 'label' or 'annotations' (found: {found})")
+    # Taken for a group, a misspelt column would silently lose its effect: unknown tissue would be benign.
+    for column in sorted({"patient", "mpp", "unmarked"} - set(table.columns)):
+        longer = [name for name in table.columns if name.startswith(column) and column != "patient"]
+        if alike := longer or get_close_matches(column, table.columns, cutoff=0.8):
+            cause = f"has a column '{alike[0]}' but none named '{column}'; rename it, or add that column"
+            raise FileError(table.path, cause)
 
 
 def fingerprint(path: Path) -> str:

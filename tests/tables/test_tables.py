@@ -50,6 +50,15 @@ def test_a_workbook_reads_from_the_sheet_that_holds_the_table(tmp_path):
     assert (row.line, row.text("patient"), row.number("mpp"), row.flag("flip")) == (4, "007", 1.234, True)
 
 
+def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for cells in [["path", "patient"], ["a", "P1"], ["b"], ["c"]]:
+        book.active.append(cells)
+    book.active.merge_cells("B2:B3")
+    book.save(tmp_path / "t.xlsx")
+    assert [row.text("patient") for row in read_table(tmp_path / "t.xlsx")] == ["P1", "P1", None]
+
+
 @pytest.mark.parametrize(
     ("cell", "neighbour", "value"),
     [

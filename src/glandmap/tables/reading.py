@@ -1,0 +1,86 @@
+"""Finding a table in a file: its separator or sheet, and its header."""
+
+import csv
+import io
+from collections.abc import Collection, Iterable, Mapping
+from itertools import chain, islice
+from pathlib import Path
+
+from glandmap.errors import FileError, blaming
+from glandmap.files import StrPath
+from glandmap.tables.rows import Lines, Table, column_key
+from glandmap.tables.workbook import read_sheets
+from glandmap.tables.writing import FORMULA_START
+
+MAX_BYTES = 256 * 2**20
+MAX_TITLE_ROWS = 50
+
+# Put after the last line. It ends up inside a cell only if a quote was left open and swallowed rows.
+_END = "\0"
+
+
+def read_table(
+    path: StrPath, *, required: Collection[str] = (), aliases: Mapping[str, str] | None = None
+) -> Table:
+    """Read the table whose header holds the `required` columns. `aliases` maps other headings to yours."""
+    path = Path(path)
+    renamed = {column_key(alias): column_key(name) for alias, name in (aliases or {}).items()}
+    wanted = [column_key(name) for name in required]
+    headers = []
+    try:
+        for lines in _readings(path):
+            top = list(islice(lines, MAX_TITLE_ROWS))
+            for index, (line, cells) in enumerate(top):
+                keys = [column_key(cell) for cell in cells]
+                columns = [key if renamed.get(key) in keys else renamed.get(key, key) for key in keys]
+                # A header has more words in cells of their own than a title, and comes before the data.
+                rank = sum(name in columns for name in wanted), sum(key[:1].isalpha() for key in keys), -line
+                headers.append((rank, columns, chain(top[index + 1 :], lines)))
+        if not headers:
+            raise FileError(path, "is empty")
+        _, columns, body = max(headers, key=lambda header: header[0])
+        if missing := [name for name in wanted if name not in columns]:
+            found = ", ".join(filter(None, columns))[:300]
+            raise FileError(path, f"has no column named {' or '.join(map(repr, missing))} (found: {found})")
+        table = Table(path, columns, _closed(path, body))
+    except csv.Error as error:
+        raise FileError(path, f"is not a readable table ({error})") from error
+    if not table:
+        raise FileError(path, "has a header but no rows")
+    return table
+
+
+def _readings(path: Path) -> list[Lines]:
+    """Return each way to read the file as filled lines: one for each sheet, or for each separator."""
+    with blaming(path, "read"), path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise FileError(path, f"is larger than {MAX_BYTES // 2**20} MB, the limit for a table")
+    if content.startswith(b"PK\3\4"):
+        return [_filled(enumerate(sheet, 1)) for sheet in read_sheets(path, content, MAX_BYTES)]
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FileError(path, "is neither UTF-8 text nor xlsx; save it as 'CSV UTF-8' or as xlsx") from error
+    return [_filled(_csv_lines(text, separator)) for separator in ",;\t|"]
+
+
+def _filled(lines: Iterable[tuple[int, list[str]]]) -> Lines:
+    return ((line, cells) for line, raw in lines if any(cells := [cell.strip() for cell in raw]))
+
+
+def _csv_lines(text: str, separator: str) -> Lines:
+    source = chain(io.StringIO(text, newline=""), [_END])
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
+    line = 1
+    for cells in reader:
+        if cells != [_END]:
+            yield line, [FORMULA_START.sub("", cell) if "'" in cell else cell for cell in cells]
+        line = reader.line_num + 1
+
+
+def _closed(path: Path, lines: Lines) -> Lines:
+    for line, cells in lines:
+        if cells[-1].endswith(_END):
+            raise FileError(path, f"line {line}: a quote is opened and never closed")
+        yield line, cells
