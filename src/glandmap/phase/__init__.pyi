@@ -1,0 +1,15 @@
+from .demo import run_demo as run_demo
+from .evaluation import evaluate as evaluate
+from .frames import reconstruct as reconstruct
+from .frames import reconstruct_files as reconstruct_files
+from .grader import Grader as Grader
+from .grader import load_grader as load_grader
+from .grading import grade as grade
+from .image import Calibration as Calibration
+from .image import PhaseImage as PhaseImage
+from .image import read_phase as read_phase
+from .regions import Region as Region
+from .segmenter import Segmenter as Segmenter
+from .segmenter import load_segmenter as load_segmenter
+from .segmenting import segment as segment
+from .training import train as train

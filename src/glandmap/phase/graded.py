@@ -1,0 +1,111 @@
+"""Regions of known pattern, and validation of graders on them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glandmap.annotations import parse_label
+from glandmap.files import StrPath
+from glandmap.glands import FEATURE_NAMES, Mask, UnusableError
+from glandmap.labels import Label
+from glandmap.learning.folds import assign_folds
+from glandmap.phase.logistic import Logistic, Matrix, fit_logistic
+from glandmap.phase.tiff import naming
+from glandmap.tables import Problems, Row, read_table
+
+MIN_CORES_A_PATTERN = 5
+MAX_REGIONS = 5000
+# What nested selection chooses among. It was fixed before any of it was scored.
+PENALTIES = (1.0, 10.0, 0.1)
+FEATURE_COUNTS = (len(FEATURE_NAMES), 5, 3, 2)
+INNER_FOLDS = 5
+
+Fit = Callable[[Mask], Logistic]
+
+
+@dataclass(frozen=True, eq=False)
+class GradedRegions:
+    """A row of `FEATURE_NAMES` for each region. `left_out` counts regions of other grades, or unmeasured."""
+
+    features: Matrix
+    is_pattern_4: Mask
+    cores: NDArray[np.str_]
+    left_out: int = 0
+
+    def __post_init__(self) -> None:
+        threes, fours = (len(set(self.cores[self.is_pattern_4 == value])) for value in (False, True))
+        if min(threes, fours) < MIN_CORES_A_PATTERN:
+            raise UnusableError(
+                f"a grader needs measurable regions of each pattern in {MIN_CORES_A_PATTERN} cores; "
+                f"there are {threes} with pattern 3 and {fours} with pattern 4"
+            )
+        if len(self.cores) > MAX_REGIONS:
+            raise UnusableError(f"has more than {MAX_REGIONS:,} regions")
+
+    def fit(self, rows: Mask, *, columns: Mask, penalty: float) -> Logistic:
+        """Fit on some rows and columns. The other columns get a weight of 0."""
+        fitted = fit_logistic(self.features[rows][:, columns], self.is_pattern_4[rows], penalty)
+        weights = np.zeros(len(FEATURE_NAMES))
+        weights[columns] = fitted.weights
+        return Logistic(weights, fitted.intercept)
+
+    def held_out(self, fit: Fit, folds: NDArray[np.intp]) -> Matrix:
+        """Return each row's probability from a fit on the other folds. Rows in fold −1 take no part."""
+        probability = np.full(len(folds), np.nan)
+        for fold in range(folds.max() + 1):
+            tested = folds == fold
+            probability[tested] = fit((folds >= 0) & ~tested).probability(self.features[tested])
+        return probability
+
+    def fit_selected(self, rows: Mask) -> Logistic:
+        """Choose the penalty and the number of features by cross-validation within `rows`, then fit."""
+        folds = np.full(len(rows), -1)
+        folds[rows] = assign_folds(self.cores[rows], INNER_FOLDS, strata=self.is_pattern_4[rows])
+
+        def log_loss(fit: Fit) -> float:
+            error = np.abs(self.held_out(fit, folds) - self.is_pattern_4)[rows]
+            return -np.log(np.maximum(1 - error, 1e-12)).mean()
+
+        recipes = (
+            partial(self._fit_strongest, count, penalty)
+            for count, penalty in product(FEATURE_COUNTS, PENALTIES)
+        )
+        return min(recipes, key=log_loss)(rows)
+
+    def _fit_strongest(self, count: int, penalty: float, rows: Mask) -> Logistic:
+        """Fit on the `count` features that correlate most with the pattern in these rows."""
+        centred = self.features[rows] - self.features[rows].mean(axis=0)
+        strength = np.abs(self.is_pattern_4[rows] @ centred) / (centred.std(axis=0) + 1e-12)
+        return self.fit(rows, columns=strength >= np.sort(strength)[-count], penalty=penalty)
+
+
+def read_graded_regions(path: StrPath) -> GradedRegions:
+    """Read a table with the columns `core`, `grade` and the 11 features."""
+    table = read_table(path, required=["core", "grade", *FEATURE_NAMES], aliases={"pattern": "grade"})
+    problems = Problems(path)
+    features, fours, cores = [], [], []
+    for row in table:
+        with problems.gathering():
+            if (label := _label(row)) in (Label.G3, Label.G4) and any(map(row.text, FEATURE_NAMES)):
+                row.require("core", *FEATURE_NAMES)
+                features.append([row.number(name) for name in FEATURE_NAMES])
+                fours.append(label is Label.G4)
+                cores.append(row.cells["core"].casefold())
+    problems.raise_any()
+    with naming(path):
+        return GradedRegions(
+            np.array(features), np.array(fours, bool), np.array(cores), len(table) - len(cores)
+        )
+
+
+def _label(row: Row) -> Label | None:
+    if (text := row.text("grade")) is None:
+        return None
+    if label := parse_label(re.sub(r"^([345])([.,]0+)?$", r"G\1", text)):
+        return label
+    raise row.fault("grade", "is not a Gleason pattern, such as 3 or 4")
