@@ -1,18 +1,86 @@
-"""Telling tissue from glass."""
+"""Telling tissue, ink and glass apart in an overview."""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from glandmap.slides.pixels import Rgb
+from glandmap.labels import Cover
+from glandmap.slides.colour import (
+    BLACKEST_INK,
+    Colour,
+    Plane,
+    above,
+    exceeds,
+    glass_colour,
+    optical_density,
+    square,
+)
+from glandmap.slides.ink import find_ink
+from glandmap.slides.pixels import WHITE, Rgb
+
+# Both stains take more green than red and blue. Dust, shadows and coverslip edges take all three alike.
+_FAINTEST_PINKNESS = 4
+_CLEAR_PINKNESS = 8
+_PINKNESS_PER_SHADE = 0.25
+_FAINTEST_SHADE = 8
+_WIDEST_CLEFT_UM = 20
+_LARGEST_LUMEN_UM2 = 1_000_000
+# A gap that runs off the picture may be glass, so it counts as a lumen only if it is small.
+_LARGEST_CUT_LUMEN_UM2 = 30_000
+_SMALLEST_FRAGMENT_UM2 = 1_500
+_SMALLEST_FRAGMENT_SHARE = 0.01
 
 
-def classify_cover(rgb: Rgb, mpp: float) -> NDArray[np.uint8]:
-    """Return the `Cover` of each pixel of an overview."""
-    red, green, blue = cv2.split(rgb)
-    stained = (cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green) > 7).view(np.uint8)
-    stained = cv2.morphologyEx(stained, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
-    _, holes, stats, _ = cv2.connectedComponentsWithStats(1 - stained, connectivity=4)
-    small = stats[:, cv2.CC_STAT_AREA] * mpp**2 < 0.5e6
-    small[0] = True
-    return small.astype(np.uint8)[holes]
+def classify_cover(rgb: Rgb, mpp: float, *, glass: Colour | None = None) -> NDArray[np.uint8]:
+    """Return the `Cover` of each pixel of an H&E picture: glass, tissue with its lumina, or ink.
+
+    `mpp` is best between 2 and 32 µm a pixel. The colour of the glass is found if it is not given.
+    """
+    glass = glass or glass_colour(rgb)
+    planes = _without_black_filling(tuple(cv2.split(rgb)))
+    stained, clearly_stained = _stained(planes, glass)
+    ink = find_ink(optical_density(planes, glass), stained, mpp)
+    tissue = cv2.morphologyEx(stained & ~ink, cv2.MORPH_CLOSE, square(_WIDEST_CLEFT_UM, mpp))
+    tissue = _with_lumina(_without_specks(tissue, clearly_stained, mpp), mpp)
+    return cv2.max(tissue & np.uint8(Cover.TISSUE), ink & np.uint8(Cover.INK)).astype(np.uint8, copy=False)
+
+
+def _without_black_filling(planes: tuple[Plane, ...]) -> tuple[Plane, ...]:
+    filling = ~above(cv2.max(cv2.max(planes[0], planes[1]), planes[2]), BLACKEST_INK)
+    if not cv2.countNonZero(filling):
+        return planes
+    # The pixels along its edge are mixed with black, and would pass for ink.
+    filling = cv2.dilate(cv2.erode(filling, np.ones((3, 3), np.uint8)), np.ones((7, 7), np.uint8))
+    return tuple(plane | filling for plane in planes)
+
+
+def _stained(planes: tuple[Plane, ...], glass: Colour) -> tuple[Plane, Plane]:
+    """Return what may be stained, and what clearly is."""
+    red, green, blue = (
+        cv2.convertScaleAbs(plane, alpha=WHITE / level) for plane, level in zip(planes, glass, strict=True)
+    )
+    pinkness, shade = cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green), ~green
+    clearly = above(pinkness, _CLEAR_PINKNESS)
+    faintly = above(pinkness, _FAINTEST_PINKNESS) & above(shade, _FAINTEST_SHADE)
+    return clearly | (faintly & exceeds(pinkness, _PINKNESS_PER_SHADE, shade)), clearly
+
+
+def _without_specks(mask: Plane, clearly_stained: Plane, mpp: float) -> Plane:
+    """Keep the pieces that have enough clear stain in them. The rest is dust or mounting medium."""
+    smallest_px = min(_SMALLEST_FRAGMENT_UM2 / mpp**2, _SMALLEST_FRAGMENT_SHARE * mask.size)
+    count, pieces = cv2.connectedComponents(mask, connectivity=8)
+    stained_px = 4 * np.bincount(pieces[::2, ::2][clearly_stained[::2, ::2] > 0], minlength=count)
+    return mask & _paint(pieces, stained_px >= smallest_px)
+
+
+def _with_lumina(mask: Plane, mpp: float) -> Plane:
+    _, gaps, stats, _ = cv2.connectedComponentsWithStats(~mask, connectivity=4)
+    left, top, width, height, area_px = stats.T
+    rows, columns = mask.shape
+    is_cut = (left == 0) | (top == 0) | (left + width == columns) | (top + height == rows)
+    is_small = area_px * mpp**2 <= np.where(is_cut, _LARGEST_CUT_LUMEN_UM2, _LARGEST_LUMEN_UM2)
+    return mask | _paint(gaps, is_small & (width < columns) & (height < rows))
+
+
+def _paint(labels: Plane, chosen: Plane) -> Plane:
+    return (chosen * np.uint8(255))[labels]

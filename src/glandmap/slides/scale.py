@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from glandmap.errors import UsageError
 
+NO_PIXEL_SIZE = "does not state its pixel size; give it in µm with --mpp, as in --mpp 0.5"
 UM_PER_INCH = 25_400.0
 # Programs write 72 to 1,200 dots an inch into pictures whose scale they do not know.
 _FINEST_PRINT_MPP = UM_PER_INCH / 1250

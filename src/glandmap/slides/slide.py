@@ -14,10 +14,10 @@ from glandmap.slides.formats import Source, open_source
 from glandmap.slides.levels import Level, Span, TileCache
 from glandmap.slides.pixels import Pixels, white
 from glandmap.slides.resample import Sampling, resample
-from glandmap.slides.scale import PixelSize, given_pixel_size
+from glandmap.slides.scale import NO_PIXEL_SIZE, PixelSize, given_pixel_size
 
 # A level this much coarser than wanted still serves: 2.1 µm/px for 2 saves decoding four times the pixels.
-_LEVEL_TOLERANCE = 1.06
+LEVEL_TOLERANCE = 1.06
 _LARGEST_READ_PX = 1_000_000_000
 
 
@@ -64,7 +64,7 @@ class Slide:
     def refuse_coarser_than(self, mpp: float) -> None:
         """Stop if the slide lacks the detail that work at `mpp` µm a pixel needs."""
         coarsest = max(self.frame.mpp_x, self.frame.mpp_y)
-        if coarsest > mpp * _LEVEL_TOLERANCE:
+        if coarsest > mpp * LEVEL_TOLERANCE:
             raise FileError(
                 self.path, f"is too coarse: {coarsest:.3g} µm/px, where {mpp:g} or finer is needed"
             )
@@ -85,7 +85,7 @@ class Slide:
 
     def _choose_level(self, mpp: float) -> Level:
         """Return the coarsest stored level that is fine enough, halved for as long as it stays so."""
-        limit = mpp * _LEVEL_TOLERANCE
+        limit = mpp * LEVEL_TOLERANCE
         stored = self._source.levels
         level = next((level for level in stored[::-1] if max(self._level_mpp(level)) <= limit), stored[0])
         while 2 * max(self._level_mpp(level)) <= limit and min(level.y.size, level.x.size) > 1:
@@ -111,5 +111,5 @@ def open_slide(path: StrPath, *, mpp: float | None = None) -> Slide:
     pixel_size = given or source.pixel_size
     if pixel_size is None:
         source.close()
-        raise FileError(path, "does not state its pixel size; give it in µm with --mpp, as in --mpp 0.5")
+        raise FileError(path, NO_PIXEL_SIZE)
     return Slide(path, source, pixel_size)

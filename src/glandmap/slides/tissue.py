@@ -7,44 +7,99 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from glandmap.errors import FileError
 from glandmap.geometry import UM2_PER_MM2, PixelFrame, RegionUm
 from glandmap.labels import Cover
 from glandmap.parallel import map_threads
+from glandmap.slides.colour import Colour, glass_colour
 from glandmap.slides.cover import classify_cover
-from glandmap.slides.pixels import Pixels, Rgb
-from glandmap.slides.slide import Slide
+from glandmap.slides.pixels import Mask, Pixels, Rgb
+from glandmap.slides.slide import LEVEL_TOLERANCE, Slide
+from glandmap.slides.stain import why_not_he
+
+_FINEST_OVERVIEW_MPP = 2
+_LONGEST_OVERVIEW_PX = 4096
+# Past 4 µm/px the mask gains little, and a finer overview means decoding the slide twice.
+_LONGEST_FINEST_OVERVIEW_PX = 2048
+_BAND_ROWS = 256
 
 
 @dataclass(frozen=True)
 class Tissue:
+    """What lies where on a slide. `cover` holds a `Cover` for each pixel of `overview`, at `mpp`."""
+
     frame: PixelFrame
     mpp: float
     cover: NDArray[np.uint8]
     overview: Rgb
-    glass_rgb: tuple[int, int, int]
+    glass_rgb: Colour
 
     def area_mm2(self, cover: Cover = Cover.TISSUE) -> float:
-        return int(np.count_nonzero(self.cover == cover.value)) * self.mpp**2 / UM2_PER_MM2
+        """Return the area of one kind of cover. Pixels that overhang the slide count in part."""
+        chosen = self.cover == cover.value
+        rows, columns = chosen.shape
+        over_y, over_x = (
+            rows - self.frame.bounds.height / self.mpp,
+            columns - self.frame.bounds.width / self.mpp,
+        )
+        pixels = np.count_nonzero(chosen) - over_y * chosen[-1].sum() - over_x * chosen[:, -1].sum()
+        return float(pixels + over_y * over_x * chosen[-1, -1]) * self.mpp**2 / UM2_PER_MM2
 
     def fraction(self, cell_um: float, cover: Cover = Cover.TISSUE) -> NDArray[np.float32]:
+        """Return the share of each cell of `frame.grid_shape(cell_um)` that has this cover."""
         sums = cv2.integral((self.cover == cover.value).view(np.uint8))
+        sides_um = self.frame.bounds.height, self.frame.bounds.width
         for axis, cells in enumerate(self.frame.grid_shape(cell_um)):
-            edges = np.minimum(np.arange(cells + 1) * cell_um / self.mpp, self.cover.shape[axis])
+            edges = np.minimum(np.arange(cells + 1) * cell_um, sides_um[axis]) / self.mpp
             before = np.minimum(edges.astype(int), self.cover.shape[axis] - 1)
-            share = np.expand_dims(edges - before, 1 - axis)
-            sums = np.diff(
-                sums.take(before, axis) * (1 - share) + sums.take(before + 1, axis) * share, axis=axis
-            )
-        return (sums * (self.mpp / cell_um) ** 2).clip(0, 1).astype(np.float32)
+            lower, upper = sums.take(before, axis), sums.take(before + 1, axis)
+            sums = np.diff(lower + (upper - lower) * np.expand_dims(edges - before, 1 - axis), axis=axis)
+        # Rounding gives empty cells an exact 0.
+        return (sums * (self.mpp / cell_um) ** 2).round(6).clip(0, 1).astype(np.float32)
 
 
 def find_tissue(slide: Slide, *, workers: int | None = None) -> Tissue:
-    bounds = slide.frame.bounds
-    mpp = 2.0 ** max(1, math.ceil(math.log2(max(slide.mpp, max(bounds.width, bounds.height) / 4000))))
+    """Tell tissue, ink, glass and unreadable areas apart. Raises `FileError` if the slide is not H&E."""
+    mpp = _overview_mpp(slide.frame)
+    overview = _read_overview(slide, mpp, workers)
+    if overview.unreadable is not None and overview.unreadable.all():
+        raise FileError(slide.path, "is damaged: none of its pixels can be read")
+    glass = glass_colour(overview.rgb)
+    if cause := why_not_he(overview.rgb, mpp, glass):
+        raise FileError(slide.path, f"is not H&E: {cause}")
+    cover = classify_cover(overview.rgb, mpp, glass=glass)
+    if overview.unreadable is not None:
+        cover[overview.unreadable] = Cover.UNREADABLE
+    return Tissue(slide.frame, mpp, cover, overview.rgb, glass)
+
+
+def _overview_mpp(frame: PixelFrame) -> float:
+    longest_um = max(frame.bounds.width, frame.bounds.height)
+    finest = _FINEST_OVERVIEW_MPP * (
+        1 if longest_um <= _FINEST_OVERVIEW_MPP * _LONGEST_FINEST_OVERVIEW_PX else 2
+    )
+    return 2.0 ** math.ceil(
+        math.log2(max(finest, frame.mpp / LEVEL_TOLERANCE, longest_um / _LONGEST_OVERVIEW_PX))
+    )
+
+
+def _read_overview(slide: Slide, mpp: float, workers: int | None) -> Pixels:
     rows, columns = slide.frame.grid_shape(mpp)
+    rgb = np.empty((rows, columns, 3), np.uint8)
+    unreadable: Mask = np.zeros((rows, columns), bool)
 
-    def read(top: int) -> Pixels:
-        return slide.read(RegionUm(0, top * mpp, columns * mpp, min(240, rows - top) * mpp), mpp)
+    def read_band(top: int) -> bool:
+        band = slice(top, min(top + _BAND_ROWS, rows))
+        pixels = slide.read(RegionUm(0, top * mpp, columns * mpp, (band.stop - top) * mpp), mpp)
+        rgb[band] = pixels.rgb
+        if pixels.unreadable is not None:
+            unreadable[band] = pixels.unreadable
+        return pixels.unreadable is not None
 
-    overview = np.vstack([band.rgb for band in map_threads(read, range(0, rows, 240), workers)])
-    return Tissue(slide.frame, mpp, classify_cover(overview, mpp), overview, (242, 242, 242))
+    damaged_bands = sum(map_threads(read_band, range(0, rows, _BAND_ROWS), workers))
+    # The last row and column may lie mostly off the slide. Read as white, they would be a strip of glass.
+    inside_rows, inside_columns = slide.frame.bounds.shape_at(mpp)
+    for plane in (rgb, unreadable):
+        plane[inside_rows:] = plane[inside_rows - 1]
+        plane[:, inside_columns:] = plane[:, inside_columns - 1 : inside_columns]
+    return Pixels(rgb, unreadable if damaged_bands else None)

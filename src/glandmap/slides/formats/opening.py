@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from glandmap.errors import FileError, blaming
-from glandmap.slides.formats.source import LARGEST_SIDE_PX, Source, UnusableError
+from glandmap.errors import FileError
+from glandmap.slides.formats.source import LARGEST_SIDE_PX, Source, UnusableError, reading
 
 SLIDE_SUFFIXES = frozenset(
     {".avs", ".bif", ".btf", ".czi", ".dcm", ".jpeg", ".jpg", ".mrxs", ".ndpi", ".png", ".scn", ".svs"}
@@ -15,15 +15,8 @@ _PICTURE_SIGNATURES = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG"}
 
 def open_source(path: Path) -> Source:
     """Open any format. Every bad input ends as a `FileError`."""
-    with blaming(path, "read"):
-        start = None if path.is_dir() else _first_bytes(path)
-    try:
-        source = _open_by_content(path, start)
-    except UnusableError as error:
-        raise FileError(path, str(error)) from None
-    except Exception:  # noqa: BLE001
-        # Parsers fail on damaged files in every way, and their messages can quote a patient's details.
-        raise FileError(path, "is damaged or cut off, and cannot be read as an image") from None
+    with reading(path):
+        source = _open_by_content(path, None if path.is_dir() else _first_bytes(path))
     sides = source.levels[0].x.size, source.levels[0].y.size
     if not all(0 < side <= LARGEST_SIDE_PX for side in sides):
         source.close()
@@ -35,7 +28,7 @@ def open_source(path: Path) -> Source:
 
 def _first_bytes(path: Path) -> bytes:
     if path.exists() and not path.is_file():
-        raise FileError(path, "is not an ordinary file")
+        raise UnusableError("is not an ordinary file")
     with path.open("rb") as file:
         return file.read(4)
 

@@ -1,8 +1,12 @@
 """What every format's reader returns."""
 
-from collections.abc import Callable, Sequence
+import errno
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from glandmap.errors import FileError, blaming
+from glandmap.files import StrPath
 from glandmap.slides.levels import Level
 from glandmap.slides.scale import PixelSize
 
@@ -13,7 +17,7 @@ LARGEST_SIDE_PX = 2_000_000
 
 
 class UnusableError(Exception):
-    """A cause for the user, which `open_source` joins to the file's name."""
+    """A cause for the user, which `reading` joins to the file's name."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,23 @@ class Source:
     pixel_size: PixelSize | None
     close: Callable[[], None] = lambda: None
     origin_px: tuple[int, int] = (0, 0)
+
+
+@contextmanager
+def reading(path: StrPath) -> Iterator[None]:
+    """Turn whatever goes wrong in a parser into a `FileError`."""
+    try:
+        yield
+    except UnusableError as error:
+        raise FileError(path, str(error)) from None
+    except ImportError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            with blaming(path, "read"):
+                raise
+        # Parsers fail on damaged files in every way, and their messages can quote a patient's details.
+        raise FileError(path, "is damaged or cut off, and cannot be read as an image") from None
 
 
 def refuse_large_picture(rows: int, columns: int) -> None:

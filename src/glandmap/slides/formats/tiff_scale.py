@@ -1,11 +1,14 @@
 """Where each kind of TIFF states its pixel size."""
 
+import math
 import re
 from typing import Any
 
 import tifffile
 from defusedxml import ElementTree
 
+from glandmap.files import StrPath
+from glandmap.slides.formats.source import reading
 from glandmap.slides.scale import UM_PER_INCH, PixelSize, resolution_pixel_size, stated_pixel_size
 
 _UM_PER_RESOLUTION_UNIT = {2: UM_PER_INCH, 3: 1e4, 4: 1e3, 5: 1.0}
@@ -45,3 +48,10 @@ def _from_tags(page: Any, unit_um: float | None = None) -> PixelSize | None:
     if not (unit_um and x and x[1] and y[1]):
         return None
     return resolution_pixel_size(x[0] / x[1], y[0] / y[1], unit_um)
+
+
+def stated_tiff_mpp(path: StrPath) -> float | None:
+    """Return the µm a pixel that a TIFF of any kind of samples states, or None if it states none."""
+    with reading(path), tifffile.TiffFile(path) as tiff:
+        size = tiff_pixel_size(tiff, tiff.pages.first)
+    return math.sqrt(size.x * size.y) if size else None

@@ -1,0 +1,73 @@
+"""The colour of the glass, and how much light everything else takes from it."""
+
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from glandmap.slides.pixels import WHITE, Rgb
+
+Colour = tuple[int, int, int]
+Plane = NDArray[Any]
+# Masks here are 0 or 255 and densities are bytes, which OpenCV handles several times faster than floats.
+DENSITY_UNIT = 80
+# Scanners and converters fill what was not scanned with black, which JPEG lifts a little.
+BLACKEST_INK = 12
+
+_USUAL_GLASS = (245, 245, 245)
+_DIMMEST_GLASS = 150
+_GLASS_NOISE = 4
+_GLASS_TINT = 40
+_GLASS_PINKNESS = 12
+_SMALLEST_GLASS_SHARE = 0.01
+_SAMPLE_ROWS = 200
+_FLAT_RUN_PX = 9
+
+
+class Density(NamedTuple):
+    """Optical density, -ln(light / light through glass), in `DENSITY_UNIT`ths. Stains add up in it."""
+
+    red: Plane
+    green: Plane
+    blue: Plane
+
+
+def glass_colour(rgb: Rgb) -> Colour:
+    """Return the colour of the flat, bright, nearly neutral areas, or a usual one if none is in view."""
+    rows = np.ascontiguousarray(rgb[:: 1 + len(rgb) // _SAMPLE_ROWS])
+    spread = cv2.morphologyEx(rows, cv2.MORPH_GRADIENT, np.ones((1, _FLAT_RUN_PX), np.uint8))
+    red, green, blue = rows[:, ::2].transpose(2, 0, 1).astype(np.int16, order="C")
+    darkest, brightest = np.minimum(np.minimum(red, green), blue), np.maximum(np.maximum(red, green), blue)
+    glass = (spread[:, ::2, 1] <= _GLASS_NOISE) & (darkest >= _DIMMEST_GLASS)
+    glass &= (brightest - darkest <= _GLASS_TINT) & (red + blue - 2 * green <= 2 * _GLASS_PINKNESS)
+    # Pure white is usually filling, so real glass comes first.
+    for candidates in (glass & (darkest < WHITE - 2), glass):
+        if candidates.mean() >= _SMALLEST_GLASS_SHARE:
+            return _median(red[candidates]), _median(green[candidates]), _median(blue[candidates])
+    return _USUAL_GLASS
+
+
+def _median(levels: Plane) -> int:
+    return int(np.searchsorted(np.bincount(levels).cumsum(), len(levels) / 2))
+
+
+def optical_density(planes: tuple[Plane, ...], glass: Colour) -> Density:
+    """Return the density of the red, green and blue `planes`."""
+    light = np.arange(256).clip(1)
+    tables = [np.rint(DENSITY_UNIT * np.log(level / light)).clip(0, 255).astype(np.uint8) for level in glass]
+    return Density(*(cv2.LUT(plane, table) for plane, table in zip(planes, tables, strict=True)))
+
+
+def above(plane: Plane, level: float) -> Plane:
+    return cv2.threshold(plane, level, 255, cv2.THRESH_BINARY)[1]
+
+
+def exceeds(plane: Plane, factor: float, other: Plane, margin: float = 0) -> Plane:
+    """Return where `plane` > `factor` × `other` + `margin`, with the margin in optical density."""
+    return above(cv2.addWeighted(plane, 1, other, -factor, -margin * DENSITY_UNIT), 0)
+
+
+def square(side_um: float, mpp: float) -> Plane:
+    """Return a structuring element of an odd number of pixels, as near to `side_um` as can be."""
+    return np.ones((2 * int(side_um / mpp / 2) + 1,) * 2, np.uint8)
