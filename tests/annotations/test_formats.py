@@ -150,7 +150,7 @@ def test_ndpa_outlines_are_placed_by_the_slide_beside_them(tmp_path):
 
 
 def test_ndpa_outlines_without_a_slide_have_an_area_but_no_place(read):
-    assert read(NDPA).area_um2() == {"G4": pytest.approx(math.pi * 100)}
+    assert read(NDPA).describe()["classes"][0]["area_mm2"] == pytest.approx(math.pi * 1e-4)
     assert read(NDPA, mpp=0.25).area_px2() == {"G4": pytest.approx(math.pi * 1600)}
     with pytest.raises(FileError, match="nanometres"):
         read(NDPA).area_px2()

@@ -46,6 +46,7 @@ def tiff(array, **options):
         tiff(VALUES.astype(">u2"), byteorder=">"),
         tiff(VALUES.astype(np.float32), compression="zlib", rowsperstrip=8),
         tiff(RED, tile=(16, 32), compression="lzw"),
+        tiff(VALUES.astype(np.uint16), compression="lzw", rowsperstrip=8, predictor=True),
         tiff(np.moveaxis(RED, 2, 0), photometric="rgb", planarconfig="separate"),
         tiff(np.moveaxis(RED, 2, 0), photometric="rgb", planarconfig="separate", tile=(32, 16)),
     ],
@@ -123,6 +124,15 @@ def test_a_mask_of_another_shape_is_refused(tmp_path):
 def test_an_image_that_is_no_label_mask_is_refused(tmp_path, save, cause):
     save(tmp_path / "mask")
     with pytest.raises(FileError, match=cause):
+        read_annotations(tmp_path / "mask")
+
+
+def test_a_damaged_lzw_tile_is_refused_without_a_crash(tmp_path):
+    tile = bytes.fromhex("807f20503004160d0781c120f0b84c0a170c86c3e11118")  # its first code is undefined
+    tifffile.imwrite(
+        tmp_path / "mask", iter([tile]), shape=(16, 16), dtype="u1", tile=(16, 16), compression="lzw"
+    )
+    with pytest.raises(FileError, match="damaged"):
         read_annotations(tmp_path / "mask")
 
 

@@ -11,3 +11,4 @@ from .names import read_label_map as read_label_map
 from .raster import rasterise as rasterise
 from .raster import trace_mask as trace_mask
 from .reading import read_annotations as read_annotations
+from .reading import read_if_annotations as read_if_annotations

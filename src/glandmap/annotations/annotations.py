@@ -1,10 +1,10 @@
 """The outlines of one file, with their labels, and their place on a slide."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import shapely
@@ -16,7 +16,7 @@ from glandmap.annotations.names import Ignore, LabelMap, Meaning, listed
 from glandmap.annotations.polygons import repaired, union
 from glandmap.annotations.raster import rasterise_window
 from glandmap.errors import FileError
-from glandmap.geometry import PixelFrame
+from glandmap.geometry import UM2_PER_MM2, PixelFrame
 from glandmap.labels import Cover, Label
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ class Annotations:
         self.path = path
         self.format = drawing.format
         self.left_out = drawing.left_out
+        self.mask_size_px = drawing.mask_size_px
         self.mpp = mpp or drawing.mpp
         self._drawing = drawing
         kinds = {(mark.names, mark.title, mark.hints): mark for mark in drawing.marks}
@@ -61,9 +62,6 @@ class Annotations:
 
     def __repr__(self) -> str:
         return f"<Annotations {self.path.name}: {self.format}, {listed(self.meanings()) or 'no outlines'}>"
-
-    def __len__(self) -> int:
-        return len(self._named)
 
     def meanings(self) -> dict[str, list[Meaning | None]]:
         """Return, for each name, what its outlines are taken for. None stands for "not understood"."""
@@ -79,7 +77,7 @@ class Annotations:
     def require_labels(self) -> None:
         """Stop if any name is not understood."""
         if unknown := self.unknown_names:
-            kind = "values" if self._drawing.space is Space.MASK else "names"
+            kind = "values" if self.mask_size_px else "names"
             raise FileError(
                 self.path,
                 f"has {kind} that are not understood: {listed(unknown)}. "
@@ -88,24 +86,47 @@ class Annotations:
 
     def area_px2(self) -> dict[str, float]:
         """Return the area under each name as written, in level-0 pixels (for a mask, in its own)."""
-        if self._drawing.space is not Space.GLASS:
-            return self._areas()
-        if self.mpp is None:
-            raise FileError(
-                self.path, "counts nanometres, not pixels; keep it beside its NDPI slide, or give mpp"
-            )
-        return {name: area / self.mpp**2 for name, area in self._areas().items()}
+        unit_px2, _ = self._unit_px2_um2()
+        if unit_px2 is None:
+            cause = "counts nanometres, not pixels; keep it beside its NDPI slide, or give mpp"
+            raise FileError(self.path, cause)
+        return {name: area * unit_px2 for name, area in self._areas().items()}
 
-    def area_um2(self) -> dict[str, float] | None:
-        """Return the same areas in µm², or None if neither the file nor the caller gave a scale."""
-        um_a_unit = 1 if self._drawing.space is Space.GLASS else self.mpp
-        return {name: area * um_a_unit**2 for name, area in self._areas().items()} if um_a_unit else None
+    def _unit_px2_um2(self) -> tuple[float | None, float | None]:
+        """Return the file's unit of area in pixels and in µm², as far as they are known."""
+        if self._drawing.space is Space.GLASS:
+            return self.mpp and self.mpp**-2, 1.0
+        return 1.0, self.mpp and self.mpp**2
 
     def _areas(self) -> dict[str, float]:
         if self._drawing.mask_counts_px is not None:
             return {name: float(count) for name, count in self._drawing.mask_counts_px.items()}
         unions = _unions((name, mark.geometry) for name, _, mark in self._named)
         return {name: geometry.area for name, geometry in unions.items()}
+
+    def describe(self) -> dict[str, Any]:
+        """Return what the file holds, ready for JSON. An area that needs an unknown scale is None."""
+        areas = self._areas()
+        unit_px2, unit_um2 = self._unit_px2_um2()
+        counts = Counter(name for name, _, _ in self._named)
+        classes = [
+            {
+                "name": name,
+                "labels": meanings,
+                "outlines": counts[name],
+                "area_px2": unit_px2 and areas[name] * unit_px2,
+                "area_mm2": unit_um2 and areas[name] * unit_um2 / UM2_PER_MM2,
+            }
+            for name, meanings in self.meanings().items()
+        ]
+        return {
+            "format": self.format,
+            "mpp": self.mpp,
+            "mask_size_px": self.mask_size_px,
+            "classes": classes,
+            "unknown_names": self.unknown_names,
+            "left_out": self.left_out,
+        }
 
     def shapes_um(self, frame: PixelFrame) -> list[Shape]:
         """Return each outline that is not ignored, as drawn but cut to the slide's edges."""
@@ -135,7 +156,7 @@ class Annotations:
         """
         self.require_labels()
         shapes = self.shapes_um(frame)
-        if self._drawing.space is Space.MASK:
+        if self.mask_size_px:
             return _unions((shape.label, shape.geometry) for shape in shapes if shape.label)
         outlines = _unions((shape.label, shape.geometry) for shape in _smaller_on_top(shapes) if shape.label)
         if Label.CANCER in outlines:
@@ -161,9 +182,9 @@ class Annotations:
         space = self._drawing.space
         if space is Space.GLASS:
             raise FileError(self.path, "can be placed only with the NDPI slide that it was drawn on")
-        if space is not Space.MASK:
+        if self.mask_size_px is None:
             return (frame.mpp_x, frame.mpp_y), frame.origin_px if space is Space.WHOLE_PLANE else (0, 0)
-        width, height = self._drawing.mask_size_px
+        width, height = self.mask_size_px
         # Reducing a mask rounds each of its sides by up to a pixel.
         tolerance = MASK_SHAPE_TOLERANCE + 1 / width + 1 / height
         if abs(width / frame.width_px * frame.height_px / height - 1) > tolerance:

@@ -40,7 +40,7 @@ class Drawing:
     space: Space = Space.SCANNED_BOX
     left_out: int = 0  # points, lines, rulers and the like
     mpp: float | None = None
-    mask_size_px: tuple[int, int] = (0, 0)
+    mask_size_px: tuple[int, int] | None = None
     mask_counts_px: Mapping[str, int] | None = None
 
 

@@ -1,6 +1,7 @@
 """The pixels of a label mask, a block at a time, so that a mask of any size fits in memory."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glandmap.annotations.drawing import MalformedError, hex_colour
+from glandmap.annotations.lzw import check_lzw
 
 PNG_SIGNATURE = b"\x89PNG"
 SIGNATURES = (PNG_SIGNATURE, b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -21,6 +23,7 @@ MAX_PIXELS = 2**36
 MAX_UNPACKED_BYTES = 2**29  # of what must be unpacked in one piece: a PNG, or a TIFF's tile or strip
 BAND_PIXELS = 2**22
 
+_LZW = 5
 _JPEG_COMPRESSIONS = (6, 7)
 
 # A damaged file gets one line from us, so tifffile's own remarks on it stay off the terminal.
@@ -107,8 +110,10 @@ def _plain_blocks(path: Path, page: Any) -> Iterator[Block]:
 def _packed_blocks(file: Any, page: Any) -> Iterator[Block]:
     """Level 0 is read even in a pyramid, whose other levels may hold averages of labels."""
     planes, _, height, width, channels = page.shaped
-    rows, columns = (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, width)
-    _check_unpacked(min(rows, height) * columns * page.samplesperpixel * page.dtype.itemsize)
+    rows, columns = (
+        (page.tilelength, page.tilewidth) if page.is_tiled else (min(page.rowsperstrip, height), width)
+    )
+    _check_unpacked(rows * columns * page.samplesperpixel * page.dtype.itemsize)
     tops, lefts = range(0, height, rows), range(0, width, columns)
     in_plane = len(tops) * len(lefts)
     if len(page.dataoffsets) < planes * in_plane or max(page.databytecounts) > file.size:
@@ -120,6 +125,10 @@ def _packed_blocks(file: Any, page: Any) -> Iterator[Block]:
 
     @lru_cache(maxsize=4)  # most tiles of a mask are alike
     def unpack(segments: tuple[bytes, ...], shape: tuple[int, int]) -> NDArray[Any]:
+        if page.compression == _LZW and page.fillorder == 1:
+            row_bytes = math.ceil(columns * channels * page.bitspersample / 8)
+            for segment in filter(None, segments):
+                check_lzw(segment, row_bytes * (rows if page.is_tiled else shape[0]))
         index = 0 if shape[0] == min(rows, height) else in_plane - 1
         absent = np.zeros((1, *shape, channels), page.dtype)
         unpacked = [page.decode(segment, index)[0] if segment else absent for segment in segments]

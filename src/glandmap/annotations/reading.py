@@ -8,7 +8,7 @@ from glandmap.annotations.asap import read_asap
 from glandmap.annotations.drawing import Drawing, MalformedError, Space
 from glandmap.annotations.imagescope import read_imagescope
 from glandmap.annotations.mask_pixels import LOSSY, SIGNATURES
-from glandmap.annotations.masks import read_mask
+from glandmap.annotations.masks import MAX_VALUES, read_mask
 from glandmap.annotations.names import LabelMap, LabelSource, read_label_map
 from glandmap.annotations.ndpa import placed_on, read_ndpa
 from glandmap.annotations.qupath import read_qupath
@@ -17,8 +17,9 @@ from glandmap.errors import FileError, UsageError, blaming
 from glandmap.files import StrPath
 
 MAX_TEXT_BYTES = 256 * 2**20
-TEXT_SUFFIXES = frozenset({".xml", ".json", ".geojson", ".ndpa", ".annotations"})
 
+_TEXT_SUFFIXES = frozenset({".xml", ".json", ".geojson", ".ndpa", ".annotations"})
+_MASK_SUFFIXES = frozenset({".png", ".tif", ".tiff"})
 _XML_READERS = {"Annotations": read_imagescope, "ASAP_Annotations": read_asap, "annotations": read_ndpa}
 _FORMATS = "ImageScope, ASAP, HALO, NDPA, QuPath GeoJSON, or a PNG or TIFF mask"
 
@@ -30,7 +31,7 @@ def read_annotations(
 
     `labels` is a label file or a dict, for names, colours and mask values that are not understood.
     `slide` places NDPA outlines, and by default is the NDPI file beside them. `mpp` sets the scale of
-    `area_um2`; outlines on a slide always take the slide's.
+    `describe`; outlines on a slide always take the slide's.
     """
     if mpp is not None and not 0 < mpp < math.inf:
         raise UsageError(f"mpp must be a positive number, not {mpp}")
@@ -45,6 +46,28 @@ def read_annotations(
     if drawing.space is Space.GLASS and (slide := slide or _ndpi_beside(path)):
         drawing = placed_on(drawing, Path(slide))
     return Annotations(path, drawing, label_map, mpp)
+
+
+def read_if_annotations(
+    path: StrPath, *, labels: LabelSource = None, mpp: float | None = None
+) -> Annotations | None:
+    """Read a file that may be outlines, a label mask or a slide. Return None for a slide."""
+    path, label_map = Path(path), read_label_map(labels)
+    if path.suffix.lower() in _TEXT_SUFFIXES:
+        return read_annotations(path, labels=label_map, mpp=mpp)
+    if path.suffix.lower() not in _MASK_SUFFIXES:
+        return None
+    try:
+        annotations = read_annotations(path, labels=label_map, mpp=mpp)
+    except FileError:
+        return None
+    # A blank slide, too, has few values. Masks have a black ground or small values, and glass is bright.
+    counts = annotations.area_px2()
+    is_plain_mask = all(map(str.isdigit, counts)) and (
+        sum(counts.values()) < math.prod(annotations.mask_size_px or ())
+        or min(map(int, counts), default=0) < MAX_VALUES
+    )
+    return annotations if is_plain_mask or labels or "mask" in path.name.lower() else None
 
 
 def _read_drawing(path: Path, labels: LabelMap) -> Drawing:

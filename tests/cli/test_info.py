@@ -1,0 +1,84 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from glandmap.models import Accuracy, Manifest, Model, TrainingSource
+from tests.support.annotations import feature, imagescope, layer, qupath, region, square
+
+
+def facts(run):
+    assert run.status == 0, run.err
+    return json.loads(run.out)
+
+
+def test_outlines_are_listed_with_their_labels_and_areas(cli, tmp_path):
+    path = tmp_path / "a.xml"
+    path.write_text(imagescope(*(layer(region(square(0, 0, 4000)), name=name) for name in ("GP4", "Herd"))))
+    (tmp_path / "labels.csv").write_text("name,label\nherd,G3\n")
+    lines = [" ".join(line.split()) for line in cli("info", path).out.splitlines()]
+    assert "GP4 G4 1 16,000,000 px² 4.00 mm²" in lines
+    assert "Herd not understood 1 16,000,000 px² 4.00 mm²" in lines
+    found = facts(cli("info", path, "--json", "--mpp", 1, "--labels", tmp_path / "labels.csv"))
+    assert found["classes"][1] == {
+        "name": "Herd",
+        "labels": ["G3"],
+        "outlines": 1,
+        "area_px2": 16e6,
+        "area_mm2": 16,
+    }
+
+
+def test_a_name_cannot_steer_the_terminal(cli, tmp_path):
+    (tmp_path / "a.geojson").write_text(qupath(feature("\x1b]0;x\x07\ud800", square(0, 0, 9))))
+    assert "?]0;x??" in cli("info", tmp_path / "a.geojson").out
+
+
+@pytest.mark.parametrize(
+    ("ground", "mark", "kind"),
+    [
+        (0, 255, "annotations"),
+        (1, 2, "annotations"),
+        (242, 242, "slide"),
+        ((0, 0, 0), (220, 130, 190), "slide"),
+    ],
+)
+def test_a_mask_is_told_from_a_slide(cli, tmp_path, ground, mark, kind):
+    pixels = np.full((40, 60, 3), ground, np.uint8)
+    pixels[10:30, 10:30] = mark
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    assert facts(cli("info", tmp_path / "a.png", "--json"))["type"] == kind
+
+
+def test_a_slide_without_a_scale_is_described_as_far_as_it_can_be(cli, tmp_path):
+    Image.new("RGB", (1000, 500), "white").save(tmp_path / "a.jpg")
+    assert "--mpp" in cli("info", tmp_path / "a.jpg").out
+    assert "1,000 × 500 px, 2.00 × 1.00 mm" in cli("info", tmp_path / "a.jpg", "--mpp", 2).out
+
+
+def test_a_model_shows_its_accuracy_licence_and_limits(cli, tmp_path):
+    manifest = Manifest(
+        name="mine",
+        kind="fisher",
+        classes=("benign", "cancer"),
+        mpp=0.5,
+        window_um=480,
+        preprocessing="component maps",
+        training_data=(TrainingSource(name="made up", images=1200),),
+        accuracy=(Accuracy(metric="AUC", tested_on="site B", value=0.912, interval_95=(0.88, 0.94)),),
+        licence="CC0",
+        limits=("Biopsies only.",),
+    )
+    Model(manifest).save(tmp_path / "mine.bin")
+    out = cli("info", tmp_path / "mine.bin").out
+    for text in ("AUC 0.912 (95% interval 0.88 to 0.94) on site B", "CC0", "Biopsies only.", "1,200 images"):
+        assert text in out
+    assert facts(cli("info", tmp_path / "mine.bin", "--json"))["accuracy"][0]["value"] == 0.912
+
+
+@pytest.mark.parametrize("name", ["absent.svs", "absent.xml", "absent.png", "absent.glandmap"])
+def test_a_missing_file_gets_one_line(cli, tmp_path, name):
+    run = cli("info", tmp_path / name)
+    assert (run.status, run.err.count("\n")) == (1, 1)
+    assert name in run.err
