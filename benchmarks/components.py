@@ -35,9 +35,7 @@ def threshold_search(slide, tissue):
 
     plain = best_seconds(lambda: [label_each(rgb) for rgb in samples], 1)
     ours = best_seconds(lambda: [count_components(sweep_ranks(rgb), MPP) for rgb in samples])
-    print(
-        f"ms a sample: scipy.ndimage.label {1000 * plain / len(samples):.1f}, glandmap {1000 * ours / len(samples):.2f}"
-    )
+    print(f"{len(samples)} samples: scipy.ndimage.label {plain:.3f} s, glandmap {ours:.3f} s")
     report("  times faster", plain / ours, at_least=10)
 
 

@@ -10,6 +10,10 @@ from glandmap.components.sweep import SWEEP
 
 _ORDER = 20
 _SEARCH_POINTS = 2001
+# Tails below this share of the peak would take up the polynomial's freedom, and are left out of the fit.
+_TAIL_SHARE = 0.01
+# In this last share of its range, the derivatives of a high-order fit swing wildly.
+_END_SHARE = 0.15
 # After a true inflection the slope falls again by at least this share of the curve's steepest fall.
 _LEAST_BEND = 0.02
 
@@ -21,14 +25,15 @@ class CurveFit:
     polynomial: Chebyshev
     peak: float | None = None  # the highest maximum of F
     knee: float | None = None  # the highest maximum of F'' after the peak
-    inflection: float | None = None  # the first maximum of F' after the knee
+    inflection: float | None = None  # the first maximum of F' after the knee that is no ripple
 
 
-def fit_curve(components: NDArray[np.int64], offset: float) -> CurveFit | None:
-    """Fit the counts along `SWEEP` from `offset` to their end. Return None if too few determine the fit."""
-    used = (offset <= SWEEP) & (components[::-1].cumsum()[::-1] > 0)
-    if used.sum() < 2 * _ORDER:
+def fit_curve(components: NDArray[np.int64]) -> CurveFit | None:
+    """Fit the counts along `SWEEP`. Return None if too few of them are above zero to determine the fit."""
+    counted = np.flatnonzero(components > _TAIL_SHARE * components.max())
+    if len(counted) < 1.5 * _ORDER:
         return None
+    used = slice(counted[0], counted[-1] + 1)
     thresholds, counts = SWEEP[used], components[used]
     polynomial = Chebyshev.fit(thresholds, counts, _ORDER)
     peak = max(_maxima(polynomial), key=polynomial, default=None)
@@ -38,15 +43,21 @@ def fit_curve(components: NDArray[np.int64], offset: float) -> CurveFit | None:
     knee = max(_maxima(bend, after=peak), key=bend, default=None)
     if knee is None:
         return CurveFit(polynomial, peak)
-    inflection = min(_maxima(slope, after=knee), default=None)
-    if inflection is None or _is_ripple(slope, inflection, thresholds, counts):
-        return CurveFit(polynomial, peak, knee)
-    return CurveFit(polynomial, peak, knee, inflection)
+    true_ones = (
+        point for point in _maxima(slope, after=knee) if not _is_ripple(slope, point, thresholds, counts)
+    )
+    return CurveFit(polynomial, peak, knee, next(true_ones, None))
+
+
+def interior(polynomial: Chebyshev) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return points along the part of a fit, or of its derivative, that can be trusted."""
+    start, stop = polynomial.domain
+    x = np.linspace(start, stop - _END_SHARE * (stop - start), _SEARCH_POINTS)
+    return x, polynomial(x)
 
 
 def _maxima(polynomial: Chebyshev, *, after: float = -np.inf) -> list[float]:
-    """Return the interior local maxima."""
-    x, y = polynomial.linspace(_SEARCH_POINTS)
+    x, y = interior(polynomial)
     return x[1:-1][(y[1:-1] > y[:-2]) & (y[1:-1] >= y[2:]) & (x[1:-1] > after)].tolist()
 
 

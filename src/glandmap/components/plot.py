@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from glandmap.components.inflection import CurveFit, fit_curve
+from glandmap.components.inflection import CurveFit, fit_curve, interior
 from glandmap.components.survey import Survey
 from glandmap.components.sweep import NUCLEUS_UM2, SWEEP
 from glandmap.components.thresholds import Thresholds
@@ -30,7 +30,7 @@ def save_curve_plot(path: StrPath, survey: Survey, thresholds: Thresholds) -> No
     sized.set_title("Nucleus-sized components ({:g} to {:g} µm²)".format(*NUCLEUS_UM2))
     counts.plot(SWEEP - thresholds.offset, survey.components, ".", color="0.55", label="counted")
     sized.plot(SWEEP - thresholds.offset, survey.nucleus_sized, ".-", color="0.4")
-    fit = fit_curve(survey.components, thresholds.offset)
+    fit = fit_curve(survey.components)
     if fit:
         _draw_fit([counts, slope, bend], fit, thresholds.offset)
     level = thresholds.nucleus - thresholds.offset
@@ -55,9 +55,9 @@ def _draw_fit(panels: list["Axes"], fit: CurveFit, offset: float) -> None:
     ]
     for order, panel in enumerate(panels):
         curve = fit.polynomial.deriv(order)
-        x, y = curve.linspace(400)
-        # The derivatives of a high-order fit swing wildly at its ends.
-        shown = slice(12, -12) if order else slice(None)
+        x, y = interior(curve)
+        # The derivatives matter only after the peak, and would be dwarfed by what comes before it.
+        shown = x >= (fit.peak if order and fit.peak is not None else x[0])
         panel.plot(x[shown] - offset, y[shown], color="tab:red", label="fit")
         for point, marker, colour, name in points:
             if point is not None:

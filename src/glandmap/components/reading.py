@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from itertools import product
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -91,6 +90,6 @@ def _decode(picture: Slide, rgb: NDArray[np.uint8]) -> ComponentMap:
 
 
 def _from_colours(rgb: NDArray[np.uint8]) -> ComponentMap | None:
-    red, green, blue = cv2.split(rgb)
-    levels = np.asarray((red & 1) | (green & 2) | (blue & 3), np.uint8)
+    red, green, blue = np.moveaxis(rgb, -1, 0)
+    levels = (red & 1) | (green & 2) | (blue & 3)
     return levels if np.array_equal(COLOURS.take(levels, axis=0), rgb) else None

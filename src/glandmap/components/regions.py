@@ -41,7 +41,7 @@ def component_regions(
     thresholds: Thresholds | None = None,
     workers: int | None = None,
 ) -> Iterator[ComponentRegion]:
-    """Yield each region that holds any tissue, in reading order. By default, thresholds are the slide's own."""
+    """Yield each region that holds any tissue, in reading order. Thresholds default to the slide's."""
     if thresholds is None:
         thresholds = choose_thresholds(survey_stain(slide, tissue, settings, workers=workers), settings.rule)
     shares = tissue.fraction(settings.region_um)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,13 +17,16 @@ from glandmap.slides import Slide, Tissue
 SAMPLE_UM = 120.0
 # The adaptive rule takes means and medians, which settle far sooner than a polynomial's second derivative.
 SAMPLE_COUNTS = {Rule.PAPER: 2000, Rule.ADAPTIVE: 500}
-# The paper's curve leaves out a sample whose darkest pixel is outside this range of haematoxylin.
+# The paper's rule leaves out of its curve a sample whose darkest pixel is outside this range of haematoxylin.
 _PAPER_PEAKS = (1.0, 6.0)
 # Colours are counted in one pixel of 4 x 4.
 _THINNING = 4
 
 Counts = NDArray[np.int64]
-_zeros = partial(np.zeros, dtype=np.int64)
+
+
+def _zeros(size: int) -> Counts:
+    return np.zeros(size, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,7 @@ def survey_stain(
 
     def survey_cell(cell: tuple[int, int]) -> Survey:
         square = read_square(slide, tissue, cell, SAMPLE_UM, settings.mpp)
-        return survey_sample(square.rgb, settings.mpp, glass_green=tissue.glass_rgb[1], hidden=square.hidden)
+        return survey_sample(square.rgb, settings, glass_green=tissue.glass_rgb[1], hidden=square.hidden)
 
     cells = sample_cells(tissue, SAMPLE_COUNTS[settings.rule])
     return Survey.pooled(track(map_threads(survey_cell, cells, workers), "Finding thresholds", len(cells)))
@@ -74,7 +76,11 @@ def sample_cells(tissue: Tissue, count: int) -> list[tuple[int, int]]:
 
 
 def survey_sample(
-    rgb: NDArray[np.uint8], mpp: float, *, glass_green: float, hidden: NDArray[np.bool_] | None = None
+    rgb: NDArray[np.uint8],
+    settings: MapSettings,
+    *,
+    glass_green: float,
+    hidden: NDArray[np.bool_] | None = None,
 ) -> Survey:
     """Survey one picture, without its `hidden` pixels."""
     ranks = shown_ranks = sweep_ranks(rgb)
@@ -85,10 +91,11 @@ def survey_sample(
     if not colours.size:
         return Survey()
     colours = np.array(colours).reshape(-1, 3)
-    curves = count_components(ranks, mpp)
+    curves = count_components(ranks, settings.mpp)
     lowest, highest = np.searchsorted(SWEEP, _PAPER_PEAKS)
+    is_counted = settings.rule != Rule.PAPER or lowest < ranks.max() < highest
     return Survey(
-        components=curves.components * (lowest < ranks.max() < highest),
+        components=curves.components * is_counted,
         nucleus_sized=curves.nucleus_sized,
         palest=np.bincount([shown_ranks.min()], minlength=256),
         glass=np.bincount([round(glass_green)], minlength=256),

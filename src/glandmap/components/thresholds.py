@@ -79,7 +79,7 @@ def _offset(survey: Survey) -> float:
 
 
 def _nucleus_threshold(survey: Survey, offset: float, rule: Rule) -> tuple[float, Basis]:
-    if rule == Rule.PAPER and (fit := fit_curve(survey.components, offset)) and fit.inflection is not None:
+    if rule == Rule.PAPER and (fit := fit_curve(survey.components)) and fit.inflection is not None:
         return fit.inflection, Basis.INFLECTION
     if not survey.nucleus_sized.any():
         return offset + _PAPER_MEAN_THRESHOLD, Basis.NO_NUCLEI

@@ -5,6 +5,7 @@ Levels count from 1 and logarithms are to base 2. What is undefined on a flat ma
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -116,7 +117,7 @@ def run_length(runs: Floats) -> Features:
 
 
 @cache
-def _cells(size: int) -> tuple[Floats, ...]:
+def _cells(size: int) -> tuple[NDArray[Any], ...]:
     """Return the levels i and j of a flattened matrix, and matrices that sum it by i, |i - j| and i + j."""
     i, j = np.indices((size, size)).reshape(2, -1)
     return i + 1.0, j + 1.0, np.eye(size)[i], np.eye(size)[abs(i - j)], np.eye(2 * size - 1)[i + j]
