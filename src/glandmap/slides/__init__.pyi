@@ -1,4 +1,5 @@
 from .blur import find_blur
+from .colour import without_black_filling
 from .cover import classify_cover
 from .describe import describe_slide
 from .formats import SLIDE_SUFFIXES
@@ -19,5 +20,6 @@ __all__ = [
     "find_tissue",
     "open_slide",
     "stated_tiff_mpp",
+    "without_black_filling",
     "write_ome_pyramid",
 ]

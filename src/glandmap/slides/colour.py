@@ -33,6 +33,18 @@ class Density(NamedTuple):
     blue: Plane
 
 
+def without_black_filling(rgb: Rgb) -> Rgb:
+    """Return the picture with black borders and black tiles made white, or itself if it has none."""
+    black, lifted = np.zeros(3), np.full(3, BLACKEST_INK)
+    if not cv2.inRange(np.ascontiguousarray(rgb[::8, ::8]), black, lifted).any():
+        return rgb
+    # The darkest nuclei are too small to survive the erosion. The dilation takes in the filling's soft edge.
+    filling = cv2.erode(cv2.inRange(rgb, black, lifted), np.ones((7, 7), np.uint8))
+    return rgb | cv2.dilate(filling, np.ones((11, 11), np.uint8))[..., np.newaxis].astype(
+        np.uint8, copy=False
+    )
+
+
 def glass_colour(rgb: Rgb) -> Colour:
     """Return the colour of the flat, bright, nearly neutral areas, or a usual one if none is in view."""
     rows = np.ascontiguousarray(rgb[:: 1 + len(rgb) // _SAMPLE_ROWS])

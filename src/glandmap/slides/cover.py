@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 
 from glandmap.labels import Cover
 from glandmap.slides.colour import (
-    BLACKEST_INK,
     Colour,
     Plane,
     above,
@@ -14,6 +13,7 @@ from glandmap.slides.colour import (
     glass_colour,
     optical_density,
     square,
+    without_black_filling,
 )
 from glandmap.slides.ink import find_ink
 from glandmap.slides.pixels import WHITE, Rgb
@@ -37,21 +37,12 @@ def classify_cover(rgb: Rgb, mpp: float, *, glass: Colour | None = None) -> NDAr
     `mpp` is best between 2 and 32 µm a pixel. The colour of the glass is found if it is not given.
     """
     glass = glass or glass_colour(rgb)
-    planes = _without_black_filling(tuple(cv2.split(rgb)))
+    planes = tuple(cv2.split(without_black_filling(rgb)))
     stained, clearly_stained = _stained(planes, glass)
     ink = find_ink(optical_density(planes, glass), stained, mpp)
     tissue = cv2.morphologyEx(stained & ~ink, cv2.MORPH_CLOSE, square(_WIDEST_CLEFT_UM, mpp))
     tissue = _with_lumina(_without_specks(tissue, clearly_stained, mpp), mpp)
     return cv2.max(tissue & np.uint8(Cover.TISSUE), ink & np.uint8(Cover.INK)).astype(np.uint8, copy=False)
-
-
-def _without_black_filling(planes: tuple[Plane, ...]) -> tuple[Plane, ...]:
-    filling = ~above(cv2.max(cv2.max(planes[0], planes[1]), planes[2]), BLACKEST_INK)
-    if not cv2.countNonZero(filling):
-        return planes
-    # The pixels along its edge are mixed with black, and would pass for ink.
-    filling = cv2.dilate(cv2.erode(filling, np.ones((3, 3), np.uint8)), np.ones((7, 7), np.uint8))
-    return tuple(plane | filling for plane in planes)
 
 
 def _stained(planes: tuple[Plane, ...], glass: Colour) -> tuple[Plane, Plane]:

@@ -44,10 +44,8 @@ def _red_pen(density: Density, stained: Plane, mpp: float) -> Plane:
     cores = _solid(is_red & above(warmth, 0.5 * DENSITY_UNIT), min(mpp, _NARROWEST_INK_UM / 2))
     if not _has_stroke(cores, stained, mpp):
         return np.zeros_like(cores)
-    elsewhere = warmth[::2, ::2][(stained & ~cores)[::2, ::2] > 0]
-    # Where the only other stained pixels are the pen's own edges, there is no eosin to compare with.
-    has_eosin = cv2.countNonZero(stained & ~is_red) > cv2.countNonZero(is_red) / 10
-    usual = float(np.median(elsewhere)) if has_eosin and elsewhere.size else 0
+    eosin = warmth[::2, ::2][(stained & ~is_red)[::2, ::2] > 0]
+    usual = float(np.median(eosin)) if eosin.size else 0
     warm = above(warmth, max(0.3 * DENSITY_UNIT, 3 * usual)) & exceeds(warmth, 0.42, density.green)
     faint = exceeds(warmth, 0.5, density.green) & above(warmth, 1.5 * usual)
     near = cv2.dilate(cores, square(_STREAKS_UM, mpp))

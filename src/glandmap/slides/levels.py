@@ -28,6 +28,9 @@ class Span(NamedTuple):
     def size(self) -> int:
         return self.stop - self.start
 
+    def doubled(self) -> "Span":
+        return Span(2 * self.start, 2 * self.stop)
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -64,10 +67,8 @@ class TileCache:
 
     def get(self, level: "Level", row: int, column: int, *, keep: bool) -> Pixels:
         key = (level, row, column)
-        with self._lock:
-            if key in self._tiles:
-                self._tiles.move_to_end(key)
-                return self._tiles[key]
+        if (tile := self._tiles.get(key)) is not None:
+            return tile
         tile = level.tile(row, column, self)
         if keep:
             with self._lock:
@@ -129,11 +130,17 @@ class _Halved(Level):
 
     def tile(self, row: int, column: int, cache: TileCache) -> Pixels:
         rows, columns = self.y.tile_span(row), self.x.tile_span(column)
-        doubled = (Span(2 * span.start, 2 * span.stop) for span in (rows, columns))
-        fine = self._parent.read(next(doubled), next(doubled), cache)
+        fine = self._under(row, column, cache)
         rgb = np.asarray(cv2.resize(fine.rgb, (columns.size, rows.size), interpolation=cv2.INTER_AREA))
         if fine.unreadable is None:
             return Pixels(rgb)
         unreadable = np.asarray(fine.unreadable.reshape(rows.size, 2, columns.size, 2).any(axis=(1, 3)))
         rgb[unreadable] = WHITE
         return Pixels(rgb, unreadable)
+
+    def _under(self, row: int, column: int, cache: TileCache) -> Pixels:
+        rows, columns = self.y.tile_span(row).doubled(), self.x.tile_span(column).doubled()
+        parent = self._parent
+        if (rows, columns) == (parent.y.tile_span(row), parent.x.tile_span(column)):
+            return parent.tile(row, column, cache).cropped(rows.size, columns.size)
+        return parent.read(rows, columns, cache)

@@ -19,13 +19,15 @@ def write_ome_pyramid(
     mpp: float,
     *,
     channels: Sequence[str] | None = None,
+    palette: NDArray[np.uint8] | None = None,
     workers: int | None = None,
 ) -> None:
     """Write `image` atomically and without loss, halving it until one tile holds it.
 
     `image` is (rows, columns), RGB as (rows, columns, 3), or, with `channels` to name them,
     (channels, rows, columns). It may be a `numpy.memmap`, which is read one tile at a time. Reduced levels
-    take every second pixel, so labels stay labels and missing values do not spread.
+    take every second pixel, so labels stay labels and missing values do not spread. `palette` gives the
+    RGB colour that viewers show for each 8-bit label.
     """
     import tifffile
 
@@ -49,7 +51,8 @@ def write_ome_pyramid(
                 shape=level.shape,
                 dtype=level.dtype,
                 tile=(_TILE_PX, _TILE_PX),
-                photometric="rgb" if is_rgb else "minisblack",
+                photometric="rgb" if is_rgb else "minisblack" if palette is None else "palette",
+                colormap=None if palette is None else _colour_map(palette),
                 compression="zlib",
                 compressionargs={"level": 1},
                 resolution=(_UM_PER_CM / (mpp * step),) * 2,
@@ -60,6 +63,12 @@ def write_ome_pyramid(
                 maxworkers=worker_count(workers),
                 buffersize=2**24,
             )
+
+
+def _colour_map(palette: NDArray[np.uint8]) -> NDArray[np.uint16]:
+    colours = np.zeros((3, 256), np.uint16)
+    colours[:, : len(palette)] = palette.T
+    return colours * np.uint16(257)
 
 
 def _tiles(planes: NDArray[Any]) -> Iterator[NDArray[Any]]:

@@ -1,8 +1,10 @@
 """TIFF, BigTIFF, OME-TIFF and SVS: finding the pyramid among a file's pictures."""
 
 import logging
+import operator
 import struct
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -45,15 +47,14 @@ def _refuse_cut_off(tiff: tifffile.TiffFile) -> None:
     pages = [page.aspage() for page in tiff.pages]
     tiff.filehandle.seek(tiff.pages.next_page_offset)
     (following,) = struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))
-    children = [offset for page in pages for offset in page.subifds or ()]
-    if not pages or max([following, *children]) >= size or any(_data_end(page) > size for page in pages):
-        raise UnusableError("is cut off: its pixels run past the end of the file; copy it again")
-    if any(_data_end(child) > size for page in pages for child in page.pages or ()):
+    starts = [following, *(offset for page in pages for offset in page.subifds or ())]
+    children = (child for page in pages for child in page.pages or ())
+    if not pages or max(starts) >= size or any(_data_end(page) > size for page in chain(pages, children)):
         raise UnusableError("is cut off: its pixels run past the end of the file; copy it again")
 
 
 def _data_end(page: Any) -> int:
-    return max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True)))
+    return max(map(operator.add, page.dataoffsets, page.databytecounts))
 
 
 def _pyramid(tiff: tifffile.TiffFile) -> list[Pages]:

@@ -1,6 +1,7 @@
 """The tiles or strips of one TIFF level, read straight from the file."""
 
 import math
+import os
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from glandmap.slides.formats.source import refuse_large_picture
 from glandmap.slides.formats.tiff_codecs import Codec
 from glandmap.slides.levels import Axis, Level, TileCache
-from glandmap.slides.pixels import Pixels
+from glandmap.slides.pixels import Pixels, Rgb
 
 # A strip serves a whole row of reads, so all the strips under one are worth keeping.
 _STRIP_CACHE_BYTES = 400_000_000
@@ -27,7 +28,9 @@ class TiffBytes:
         self._lock = threading.Lock()
 
     def read(self, offset: int, count: int) -> bytes:
-        with self._lock:
+        if hasattr(os, "pread"):
+            return os.pread(self._file.fileno(), count, offset)
+        with self._lock:  # Windows has no pread.
             self._file.seek(offset)
             return self._file.read(count)
 
@@ -73,9 +76,14 @@ class _CodedLevel(Level):
             rgb = self._codec.decode(pieces, index, self._shrink)
         except (ValueError, RuntimeError, OSError, IndexError, SyntaxError):
             return self.blank_tile(row, column, unreadable=True)
-        if rgb.shape[0] < self.y.tile_span(row).size or rgb.shape[1] < self.x.tile_span(column).size:
-            return self.blank_tile(row, column, unreadable=True)
-        return Pixels(rgb)
+        is_whole = rgb.shape == (self.y.tile, self.x.tile, 3)
+        if is_whole or self._covers(rgb, row, column):
+            return Pixels(rgb)
+        return self.blank_tile(row, column, unreadable=True)
+
+    def _covers(self, rgb: Rgb, row: int, column: int) -> bool:
+        rows, columns = self.y.tile_span(row).size, self.x.tile_span(column).size
+        return rgb[:rows, :columns].shape == (rows, columns, 3)
 
 
 class _RawStripLevel(Level):

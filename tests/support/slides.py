@@ -1,0 +1,112 @@
+"""Small synthetic slides, in the formats that scanners and converters write."""
+
+import cv2
+import numpy as np
+import tifffile
+
+GLASS = (242, 241, 243)
+EOSIN = (226, 150, 196)
+HAEMATOXYLIN = (96, 62, 150)
+TILE_PX = 256
+
+
+def stained(rows, columns, *, seed=0, stroma=EOSIN, nuclei=HAEMATOXYLIN):
+    """Return a field of sharp, H&E-coloured texture with no glass in it."""
+    noise = np.random.default_rng(seed).standard_normal((rows, columns), np.float32)
+    share = np.clip(cv2.GaussianBlur(noise, (0, 0), 1) * 2, 0, 1)[..., None]
+    return np.rint(share * np.float32(nuclei) + (1 - share) * np.float32(stroma)).astype(np.uint8)
+
+
+def section(rows=600, columns=800, *, glass=GLASS, **colours):
+    """Return glass with a rectangle of tissue over the middle half of each side: a quarter of the area."""
+    rgb = np.full((rows, columns, 3), glass, np.uint8)
+    inside = rgb[rows // 4 : rows // 4 + rows // 2, columns // 4 : columns // 4 + columns // 2]
+    inside[:] = stained(*inside.shape[:2], **colours)
+    return rgb
+
+
+def reduced(rgb, factor):
+    """Return the mean of each whole block of `factor` × `factor` pixels."""
+    rows, columns = rgb.shape[0] // factor, rgb.shape[1] // factor
+    return cv2.resize(rgb[: rows * factor, : columns * factor], (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def write_tiff(path, rgb, mpp=0.5, *, factors=(1, 4), tile=(TILE_PX, TILE_PX), **options):
+    """Write a generic pyramid, by default without loss. `mpp` may be None, or a pair for x and y."""
+    with tifffile.TiffWriter(path, bigtiff=options.pop("bigtiff", False)) as tiff:
+        for factor in factors:
+            scale = {}
+            if mpp is not None:
+                per_cm = tuple(1e4 / (np.broadcast_to(mpp, 2) * factor))
+                scale = {"resolution": per_cm, "resolutionunit": "CENTIMETER"}
+            tiff.write(
+                reduced(rgb, factor),
+                tile=tile,
+                subfiletype=int(factor > 1),
+                metadata=None,
+                **scale,
+                **options,
+            )
+    return path
+
+
+def write_svs(path, rgb, mpp=0.5, *, factors=(1, 4), compression="jpeg", note="", **options):
+    """Write an Aperio slide with a thumbnail, and a black label of the same proportions."""
+    header = f"Aperio Image Library v11.0.0\n{rgb.shape[1]}x{rgb.shape[0]}|AppMag = 20"
+    description = header + (f"|MPP = {mpp}" if mpp else "") + (f"|{note}" if note else "")
+    with tifffile.TiffWriter(path) as tiff:
+        for factor in factors:
+            tiff.write(
+                reduced(rgb, factor),
+                tile=(TILE_PX, TILE_PX),
+                compression=compression,
+                description=description,
+                metadata=None,
+                **options,
+            )
+            if factor == 1:
+                tiff.write(reduced(rgb, 8), description=description, metadata=None)
+        label = np.zeros_like(reduced(rgb, 6))
+        tiff.write(label, subfiletype=1, description="Aperio Image Library v11.0.0\nlabel", metadata=None)
+    return path
+
+
+def tile_extent(path, index, *, page=0):
+    """Return the offset and length of one tile or strip of a TIFF."""
+    with tifffile.TiffFile(path) as tiff:
+        return tiff.pages[page].dataoffsets[index], tiff.pages[page].databytecounts[index]
+
+
+def damage_tile(path, index, *, page=0, keep_bytes=0):
+    """Overwrite one tile of a TIFF with zeros, after its first `keep_bytes`."""
+    offset, length = tile_extent(path, index, page=page)
+    with path.open("r+b") as file:
+        file.seek(offset + keep_bytes)
+        file.write(bytes(length - keep_bytes))
+    return path
+
+
+def drop_tile(path, index, *, page=0):
+    """Mark one tile of a TIFF as never scanned."""
+    with tifffile.TiffFile(path, mode="r+b") as tiff:
+        tag = tiff.pages[page].tags["TileByteCounts"]
+        tag.overwrite([0 if each == index else size for each, size in enumerate(tag.value)])
+    return path
+
+
+def write_scn(path, rgb, mpp=0.5, *, origin_px=(1000, 600)):
+    """Write a Leica slide, whose scanned box lies at `origin_px` in a larger plane. OpenSlide reads it."""
+    rows, columns = rgb.shape[:2]
+    nm = round(mpp * 1000)
+    left, top = origin_px
+    description = f"""<?xml version="1.0"?>
+<scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01">
+<collection sizeX="{(2 * left + columns) * nm}" sizeY="{(2 * top + rows) * nm}"><image>
+<pixels sizeX="{columns}" sizeY="{rows}">
+<dimension sizeX="{columns}" sizeY="{rows}" r="0" ifd="0"/>
+<dimension sizeX="{columns // 4}" sizeY="{rows // 4}" r="1" ifd="1"/></pixels>
+<view sizeX="{columns * nm}" sizeY="{rows * nm}" offsetX="{left * nm}" offsetY="{top * nm}"/>
+<scanSettings><objectiveSettings><objective>20</objective></objectiveSettings>
+<illuminationSettings><illuminationSource>brightfield</illuminationSource></illuminationSettings>
+</scanSettings></image></collection></scn>"""
+    return write_tiff(path, rgb, mpp, compression="zlib", description=description)
