@@ -80,6 +80,14 @@ def test_a_hole_cuts_its_own_layer_and_spares_an_island(read):
     assert areas == {"G3": 10_000 - 3600 + 100, "G4": 2500}
 
 
+def test_a_titled_hole_cuts_its_namesake_if_it_meets_one(read):
+    hole = region(square(10, 10, 10), Text="a", NegativeROA=1)
+    other = region(square(0, 0, 50), Text="b")
+    for left, expected in [(0, {"a": 1500, "b": 2500}), (100, {"a": 1600, "b": 2400})]:
+        namesake = region(square(left, 0, 40), Text="a")
+        assert read(imagescope(layer(namesake, hole, other))).area_px2() == expected
+
+
 @pytest.mark.parametrize(
     ("drawn", "area"),
     [
@@ -106,6 +114,7 @@ def test_a_region_has_the_area_of_its_shape(read, drawn, area):
         ("largest focus", {"name": "GP4"}),
         ("", {"attribute": '<Attribute Name="GP4" Value=""/>'}),
         ("", {"name": "Layer 1", "attribute": '<Attribute Name="Description" Value="GP4"/>'}),
+        ("", {"attribute": '<Attribute Name="Gleason" Value="4"/>'}),
         ("", {"name": "Layer 1", "colour": 255}),
     ],
 )

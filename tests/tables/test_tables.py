@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glandmap.errors import FileError
-from glandmap.tables import Problems, read_table, write_csv
+from glandmap.tables import Problems, csv_line, read_table, write_csv
 
 
 @pytest.fixture
@@ -90,6 +90,12 @@ def test_paths_start_at_the_table_and_may_come_from_windows(table, tmp_path):
     )
 
 
+@pytest.mark.parametrize("cell", ["~a\0b/c", "x" * 5000])
+def test_a_path_that_the_system_rejects_is_a_plain_fault(table, cell):
+    with pytest.raises(FileError, match="line 2, column 'path'"):
+        table(f"path\n{cell}\n", required=["path"])[0].path("path")
+
+
 def test_every_problem_is_listed_with_its_line_column_and_value(table):
     rows = table('Title\npath,mpp,flip,note\nx.svs,inf,maybe,"two\nlines"\n\n,1,0\n')
     problems = Problems(rows.path)
@@ -136,6 +142,10 @@ def test_written_numbers_stay_numbers_and_text_stays_text(tmp_path):
         "'=1+1,-2.5,0.1,,,x;'@y,3+4,",
         ",,,,,,,-3",
     ]
+
+
+def test_a_single_line_is_quoted_and_inert():
+    assert csv_line(["=a,b", "two\nlines", -1.5, None]) == '"\'=a,b","two\nlines",-1.5,'
 
 
 @given(st.text('=+@-;,"\ta1 ').map(lambda text: f"{text}z".strip()))

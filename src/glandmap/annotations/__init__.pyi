@@ -1,5 +1,4 @@
 from .annotations import Annotations as Annotations
-from .annotations import Shape as Shape
 from .export import Outline as Outline
 from .export import write_imagescope as write_imagescope
 from .export import write_qupath as write_qupath
@@ -12,3 +11,4 @@ from .raster import rasterise as rasterise
 from .raster import trace_mask as trace_mask
 from .reading import read_annotations as read_annotations
 from .reading import read_if_annotations as read_if_annotations
+from .shapes import Shape as Shape

@@ -1,20 +1,18 @@
 """The outlines of one file, with their labels, and their place on a slide."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
 from shapely import MultiPolygon
-from shapely.geometry.base import BaseGeometry
 
 from glandmap.annotations.drawing import Drawing, Space
 from glandmap.annotations.names import Ignore, LabelMap, Meaning, listed
 from glandmap.annotations.polygons import repaired, union
 from glandmap.annotations.raster import rasterise_window
+from glandmap.annotations.shapes import Shape, unions, without_overlaps
 from glandmap.errors import FileError
 from glandmap.geometry import UM2_PER_MM2, PixelFrame
 from glandmap.labels import Cover, Label
@@ -28,17 +26,7 @@ MIN_TISSUE_SHARE = 0.02
 MAX_STRAY_SHARE = 0.25
 MASK_SHAPE_TOLERANCE = 0.01
 
-Key = TypeVar("Key")
-
-
-@dataclass(frozen=True)
-class Shape:
-    """One outline, in µm on its slide. `label` is None when its `name` is not understood."""
-
-    name: str
-    label: Label | None
-    geometry: BaseGeometry
-    title: str = ""
+_ASK = "Was it drawn on this slide, at full resolution?"
 
 
 class Annotations:
@@ -101,8 +89,8 @@ class Annotations:
     def _areas(self) -> dict[str, float]:
         if self._drawing.mask_counts_px is not None:
             return {name: float(count) for name, count in self._drawing.mask_counts_px.items()}
-        unions = _unions((name, mark.geometry) for name, _, mark in self._named)
-        return {name: geometry.area for name, geometry in unions.items()}
+        by_name = unions((name, mark.geometry) for name, _, mark in self._named)
+        return {name: geometry.area for name, geometry in by_name.items()}
 
     def describe(self) -> dict[str, Any]:
         """Return what the file holds, ready for JSON. An area that needs an unknown scale is None."""
@@ -146,7 +134,7 @@ class Annotations:
 
     def named_outlines_um(self, frame: PixelFrame) -> dict[str, MultiPolygon]:
         """Return the union of the outlines under each name as written, whatever the names mean."""
-        return _unions((shape.name, shape.geometry) for shape in self.shapes_um(frame))
+        return unions((shape.name, shape.geometry) for shape in self.shapes_um(frame))
 
     def outlines_um(self, frame: PixelFrame) -> dict[Label, MultiPolygon]:
         """Return the area of each label, or stop if a name is not understood.
@@ -157,12 +145,8 @@ class Annotations:
         self.require_labels()
         shapes = self.shapes_um(frame)
         if self.mask_size_px:
-            return _unions((shape.label, shape.geometry) for shape in shapes if shape.label)
-        outlines = _unions((shape.label, shape.geometry) for shape in _smaller_on_top(shapes) if shape.label)
-        if Label.CANCER in outlines:
-            graded = union(area for label, area in outlines.items() if label.patterns)
-            outlines[Label.CANCER] = union([outlines[Label.CANCER] - graded])
-        return {label: area for label, area in outlines.items() if not area.is_empty}
+            return unions((shape.label, shape.geometry) for shape in shapes if shape.label)
+        return without_overlaps(shapes)
 
     def check_on_tissue(self, frame: PixelFrame, tissue: "Tissue") -> None:
         """Stop if the outlines miss the tissue, as those of another slide or another origin do."""
@@ -193,30 +177,3 @@ class Annotations:
             )
             raise FileError(self.path, f"is {sizes}; a mask covers the whole slide, at any scale")
         return (frame.bounds.width / width, frame.bounds.height / height), (0, 0)
-
-
-_ASK = "Was it drawn on this slide, at full resolution?"
-
-
-def _unions(keyed: Iterable[tuple[Key, BaseGeometry]]) -> dict[Key, MultiPolygon]:
-    groups = defaultdict(list)
-    for key, geometry in keyed:
-        groups[key].append(geometry)
-    return {key: union(geometries) for key, geometries in groups.items()}
-
-
-def _smaller_on_top(shapes: Sequence[Shape]) -> Iterable[Shape]:
-    """Cut from each shape the smaller ones of other labels. Between equals, the earlier label wins."""
-    order = {label: index for index, label in enumerate([*Label, None])}
-    shapes = sorted(shapes, key=lambda shape: (shape.geometry.area, order[shape.label]))
-    tree = shapely.STRtree([shape.geometry for shape in shapes])
-    for index, shape in enumerate(shapes):
-        smaller = (shapes[other] for other in tree.query(shape.geometry) if other < index)
-        cuts = [other.geometry for other in smaller if _displaces(other.label, shape.label)]
-        yield replace(shape, geometry=shape.geometry - union(cuts)) if cuts else shape
-
-
-def _displaces(top: Label | None, below: Label | None) -> bool:
-    if top is Label.CANCER and below and below.patterns:
-        return False
-    return top is not below and Label.EPE not in (top, below)

@@ -1,5 +1,7 @@
 """Aperio ImageScope XML, and HALO's dialect of it: layers of regions, where a negative region is a hole."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from xml.etree.ElementTree import Element
 
@@ -37,13 +39,14 @@ def read_imagescope(root: Element) -> Drawing:
     return Drawing(name, marks, left_out=left_out, mpp=mpp if 0 < mpp < np.inf else None)
 
 
-def _attributes(element: Element) -> list[str | None]:
-    """ImageScope's users type a class into an attribute's value, or over its name, "Description"."""
-    texts = (
-        entry.get(key) for entry in element.iterfind("Attributes/Attribute") for key in ("Value", "Name")
-    )
-    # A region's attributes are named by the number of their column.
-    return [text for text in texts if text != "Description" and not (text or "").isdigit()]
+def _attributes(element: Element) -> Iterator[str]:
+    """ImageScope's users type a class into an attribute's value, over its name, or across both."""
+    for attribute in element.iterfind("Attributes/Attribute"):
+        name, value = attribute.get("Name", ""), attribute.get("Value", "")
+        # "Description" is the default name, and a region's attributes are named by their column's number.
+        if name != "Description" and not name.isdigit():
+            yield f"{name} {value}"
+        yield value
 
 
 def _area(region: Element) -> BaseGeometry:
@@ -65,17 +68,20 @@ def _area(region: Element) -> BaseGeometry:
 
 
 def _cut(areas: list[Mark], holes: list[Mark]) -> list[Mark]:
-    """Cut each hole from the areas that it meets, or from those of its own title if it shares one.
+    """Cut each hole from the areas that it meets, or from those among them that share its title.
 
     An area wholly inside a hole is an island, and stays.
     """
-    tree = shapely.STRtree([hole.geometry for hole in holes])
-    titles = {area.title for area in areas} - {""}
-    cut = []
-    for area in areas:
-        met = (holes[index] for index in tree.query(area.geometry, predicate="intersects"))
-        own = [hole.geometry for hole in met if hole.title == area.title or hole.title not in titles]
-        if own := [hole for hole in own if not hole.covers(area.geometry)]:
-            area = replace(area, geometry=area.geometry.difference(union(own)))
-        cut.append(area)
+    tree = shapely.STRtree([area.geometry for area in areas])
+    cuts = defaultdict(list)
+    for hole in holes:
+        touched = tree.query(hole.geometry, predicate="intersects")
+        met = [index for index in touched if not hole.geometry.covers(areas[index].geometry)]
+        namesakes = [index for index in met if hole.title and areas[index].title == hole.title]
+        for index in namesakes or met:
+            cuts[index].append(hole.geometry)
+    cut = (
+        replace(area, geometry=area.geometry - union(cuts[index])) if index in cuts else area
+        for index, area in enumerate(areas)
+    )
     return [area for area in cut if not area.geometry.is_empty]

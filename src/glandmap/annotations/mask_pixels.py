@@ -19,7 +19,7 @@ from glandmap.annotations.lzw import check_lzw
 PNG_SIGNATURE = b"\x89PNG"
 SIGNATURES = (PNG_SIGNATURE, b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 LOSSY = "is a JPEG image, whose compression blurs labels; save masks as PNG or lossless TIFF"
-MAX_PIXELS = 2**36
+MAX_SIDE_PX = 1_000_000
 MAX_UNPACKED_BYTES = 2**29  # of what must be unpacked in one piece: a PNG, or a TIFF's tile or strip
 BAND_PIXELS = 2**22
 
@@ -47,6 +47,8 @@ def open_mask(path: Path, head: bytes) -> Iterator[MaskPixels]:
     opener = _open_png if head.startswith(PNG_SIGNATURE) else _open_tiff
     try:
         with opener(path) as pixels:
+            if max(pixels.width, pixels.height) > MAX_SIDE_PX:
+                raise MalformedError(f"has a side of more than {MAX_SIDE_PX:,} pixels")
             yield pixels
     except MalformedError:
         raise
@@ -91,8 +93,6 @@ def _open_tiff(path: Path) -> Iterator[MaskPixels]:
             raise MalformedError(LOSSY)
         if series.size != page.size or page.imagedepth > 1 or page.samplesperpixel > 4:
             raise MalformedError("holds a stack of images; a mask is one image with a value for each label")
-        if not 0 < page.imagewidth * page.imagelength <= MAX_PIXELS:
-            raise MalformedError(f"is empty, or has more than {MAX_PIXELS:,} pixels")
         colours = [] if page.colormap is None else (page.colormap.T >> 8).tolist()
         blocks = _plain_blocks(path, page) if page.is_final else _packed_blocks(tiff.filehandle, page)
         yield MaskPixels(page.imagewidth, page.imagelength, blocks, [hex_colour(*rgb) for rgb in colours])

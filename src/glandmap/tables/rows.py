@@ -79,7 +79,7 @@ class Row:
             path = self.table.path.parent / Path(text.strip('"').replace("\\", "/")).expanduser()
             if path.exists():
                 return path
-        except (OSError, RuntimeError) as error:
+        except (OSError, RuntimeError, ValueError) as error:
             raise self.fault(column, "cannot be reached") from error
         raise self.fault(column, f"does not exist (paths start at {self.table.path.absolute().parent})")
 

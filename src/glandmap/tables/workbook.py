@@ -11,6 +11,7 @@ from glandmap.errors import FileError
 
 MAX_CELLS = 10_000_000
 
+_ROW_COST = 9  # so that empty rows, too, reach the limit, just past the last row that Excel has
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
@@ -35,7 +36,7 @@ def _rows(path: Path, sheet: Any) -> list[list[str]]:
     sheet.reset_dimensions()  # the stated size is often wrong
     rows, cell_count = [], 0
     for row in sheet.iter_rows():
-        cell_count += len(row) or 1
+        cell_count += max(len(row), _ROW_COST)
         if cell_count > MAX_CELLS:
             raise FileError(path, f"has a sheet of more than {MAX_CELLS:,} cells; save the table as CSV")
         rows.append([_cell_text(cell) for cell in row])

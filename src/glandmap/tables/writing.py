@@ -1,6 +1,7 @@
 """CSV files in which text can never become a formula."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
@@ -32,6 +33,13 @@ def write_csv(
         writer = csv.writer(file)
         for row in chain([columns], rows):
             writer.writerow(map(_inert, map(row.get, columns) if isinstance(row, Mapping) else row))
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    """Return cells as `write_csv` writes them, without the line's end, for callers that add bulk numbers."""
+    line = io.StringIO()
+    csv.writer(line).writerow(map(_inert, cells))
+    return line.getvalue().removesuffix("\r\n")
 
 
 def _inert(value: object) -> object:
