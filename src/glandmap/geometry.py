@@ -24,6 +24,13 @@ class RegionUm:
             self.height + 2 * margin_um,
         )
 
+    def moved_into(self, bounds: "RegionUm") -> "RegionUm":
+        """Return the nearest region inside `bounds`, made smaller only if it does not fit."""
+        width, height = min(self.width, bounds.width), min(self.height, bounds.height)
+        left = min(max(self.left, bounds.left), bounds.left + bounds.width - width)
+        top = min(max(self.top, bounds.top), bounds.top + bounds.height - height)
+        return RegionUm(left, top, width, height)
+
     def shape_at(self, mpp: float) -> tuple[int, int]:
         """Return the rows and columns of this region's picture at `mpp` µm a pixel."""
         return max(1, round(self.height / mpp)), max(1, round(self.width / mpp))

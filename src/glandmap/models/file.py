@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +62,12 @@ def load_model(name_or_path: StrPath | Model) -> Model:
     path = bundled.get(str(name_or_path), Path(name_or_path))
     if not path.exists():
         raise FileError(path, f"is neither a model file nor a bundled model ({', '.join(sorted(bundled))})")
+    facts = path.stat()
+    return _read(path.absolute(), (facts.st_ino, facts.st_size, facts.st_mtime_ns))
+
+
+@lru_cache(maxsize=2)
+def _read(path: Path, _file_state: tuple[int, ...]) -> Model:
     try:
         with blaming(path, "read"), zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:

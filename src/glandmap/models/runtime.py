@@ -23,7 +23,9 @@ def open_session(cpu_network: bytes, cuda_network: bytes, device: str) -> onnxru
         if _CUDA in session.get_providers():
             return session
     if device == "cuda":
-        raise GlandmapError(f"device 'cuda' needs an NVIDIA GPU and ONNX Runtime's GPU build: {_INSTALL_CUDA}")
+        raise GlandmapError(
+            f"device 'cuda' needs an NVIDIA GPU and ONNX Runtime's GPU build: {_INSTALL_CUDA}"
+        )
     return _load(cpu_network, "CPUExecutionProvider")
 
 

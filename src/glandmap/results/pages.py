@@ -11,6 +11,8 @@ import jinja2
 import numpy as np
 from numpy.typing import NDArray
 
+from glandmap.results.palette import css, label_colour, label_name
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -51,6 +53,13 @@ def _fixed(value: float | None, decimals: int = 2) -> str:
     return NOT_AVAILABLE if value is None else f"{value:,.{decimals}f}"
 
 
+def _percent(value: float | None) -> str:
+    """Round to a whole number, but never hide that there is some, or less than all."""
+    if value is not None and (0 < value < 1 or 99 < value < 100):
+        return "< 1" if value < 1 else "> 99"
+    return _fixed(value, 0)
+
+
 def format_amount(value: float | None) -> str:
     """Write an area, length or volume with about three significant digits."""
     if value is None:
@@ -70,6 +79,15 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"image": image_uri, "figure": figure_uri, "fixed": _fixed, "amount": format_amount}
+    environment.filters |= {
+        "image": image_uri,
+        "figure": figure_uri,
+        "fixed": _fixed,
+        "amount": format_amount,
+        "percent": _percent,
+        "label_colour": label_colour,
+        "label_name": label_name,
+        "css": css,
+    }
     environment.globals["version"] = version("glandmap")
     return environment

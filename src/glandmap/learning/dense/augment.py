@@ -1,0 +1,130 @@
+"""Random changes that other laboratories and scanners make to the same tissue. Images are RGB in 0..1."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+# Haematoxylin and eosin as optical densities (Ruifrok and Johnston, 2001).
+_STAINS = ((0.644, 0.717, 0.267), (0.093, 0.954, 0.283))
+_LUMA = (0.299, 0.587, 0.114)
+_JPEG_BLOCK = 8
+
+
+class Augmenter(torch.nn.Module):
+    """Changes a batch of square crops, each in its own way, on the device that holds them."""
+
+    stains: Tensor
+    unmix: Tensor
+    luma: Tensor
+    cosines: Tensor
+    frequency: Tensor
+
+    def __init__(self, side_px: int, strength: float = 1.0) -> None:
+        super().__init__()
+        self.strength = strength
+        haematoxylin, eosin = torch.tensor(_STAINS)
+        residual = functional.normalize(torch.linalg.cross(haematoxylin, eosin), dim=0)
+        stains = torch.stack([haematoxylin, eosin, residual])
+        index = torch.arange(_JPEG_BLOCK)
+        cosines = functional.normalize(torch.cos(math.pi / _JPEG_BLOCK * index[:, None] * (index + 0.5)))
+        blocks = side_px // _JPEG_BLOCK
+        for name, value in {
+            "stains": stains,
+            "unmix": stains.inverse(),
+            "luma": torch.tensor(_LUMA).view(1, 3, 1, 1),
+            "cosines": torch.block_diag(*[cosines] * blocks),
+            "frequency": (index[:, None] + index).repeat(blocks, blocks).float(),
+        }.items():
+            self.register_buffer(name, value, persistent=False)
+
+    def forward(self, rgb: Tensor, glass: Tensor) -> Tensor:
+        """`glass` is 1 where the tissue is to be cut away."""
+        density = -torch.log(rgb.clamp(min=0.01))
+        density = self._restain(self._fold(density)) * (1 - glass)
+        return self._compress(self._refocus(self._rescan(torch.exp(-density))))
+
+    def _fold(self, density: Tensor) -> Tensor:
+        """Lay a second thickness of the same tissue along a band."""
+        band = distance_from_random_line(density).abs() < _uniform(density, 0.1, 0.5)
+        return torch.addcmul(density, density.flip(-1), band * _sometimes(density, 0.03))
+
+    def _restain(self, density: Tensor) -> Tensor:
+        """Change the amount and the hue of each stain."""
+        count, spread = len(density), self.strength
+        amounts = torch.exp(
+            spread * (0.45 * _noise(density, count, 3, 1) + 0.4 * _noise(density, count, 1, 1))
+        )
+        hues = functional.normalize(self.stains + spread * 0.25 * _noise(density, count, 3, 3), dim=2)
+        mixing = self.unmix @ (amounts * hues)
+        return (mixing.mT @ density.flatten(2)).view_as(density).clamp(min=0)
+
+    def _rescan(self, rgb: Tensor) -> Tensor:
+        """Change the gamma, saturation, white point and flare."""
+        count, spread = len(rgb), self.strength
+        rgb = rgb ** torch.exp(spread * 0.3 * _noise(rgb, count, 1, 1, 1))
+        rgb = torch.lerp(self._grey(rgb), rgb, torch.exp(spread * _uniform(rgb, -0.6, 0.3)))
+        white = _uniform(rgb, 0.88, 1.06) + 0.03 * _noise(rgb, count, 3, 1, 1)
+        flare = _uniform(rgb, -0.1, 0.15)
+        return torch.addcmul(flare, rgb, white - flare)
+
+    def _refocus(self, rgb: Tensor) -> Tensor:
+        """Sharpen or blur, and add noise."""
+        blurred = functional.avg_pool2d(rgb, 3, 1, 1, count_include_pad=False)
+        rgb = torch.lerp(rgb, blurred, _uniform(rgb, -0.8, 1.0))
+        return torch.addcmul(rgb, torch.randn_like(rgb), _uniform(rgb, 0, 0.015))
+
+    def _compress(self, rgb: Tensor) -> Tensor:
+        """Imitate JPEG, which a pyramid applies at the very scale that the network reads."""
+        grey = self._grey(rgb)
+        colour = functional.interpolate(functional.avg_pool2d(rgb - grey, 2), scale_factor=2.0)
+        step = (10 + 8 * self.frequency) / 255 * _uniform(rgb, 0.1, 0.8)
+        spectrum = torch.round(self.cosines @ grey @ self.cosines.T / step) * step
+        compressed = self.cosines.T @ spectrum @ self.cosines + colour
+        return torch.lerp(rgb, compressed, _sometimes(rgb, 0.5)).clamp(0, 1)
+
+    def _grey(self, rgb: Tensor) -> Tensor:
+        return (rgb * self.luma).sum(1, keepdim=True)
+
+
+def random_glass(images: Tensor) -> Tensor:
+    """Return a mask that cuts a straight edge into some of the images."""
+    return (distance_from_random_line(images) > 0.3) * _sometimes(images, 0.12)
+
+
+def distance_from_random_line(images: Tensor) -> Tensor:
+    """Return a signed distance for each pixel, in half sides."""
+    axis = torch.linspace(-1, 1, images.shape[-1], device=images.device)
+    angle = _uniform(images, 0, 2 * math.pi)
+    return (axis * angle.cos() + _uniform(images, -0.5, 0.5)) + axis[:, None] * angle.sin()
+
+
+def random_views(tiles: Tensor) -> Tensor:
+    """Return affine matrices that turn, mirror, scale and shift each tile."""
+    count = len(tiles)
+    angle = math.pi * _noise(tiles, count)
+    turn = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(count, 2, 2)
+    scale = torch.exp(0.2 * _noise(tiles, count, 1, 1) + 0.07 * _noise(tiles, count, 1, 2))
+    mirror = _noise(tiles, count, 1, 2).sign()
+    return torch.cat([turn * scale * mirror, 0.4 * _noise(tiles, count, 2, 1)], 2)
+
+
+def view(tiles: Tensor, matrices: Tensor, side: int) -> Tensor:
+    """Resample pictures or their targets through `random_views`, mirroring past the tile's edge."""
+    axis = (torch.arange(side, device=tiles.device) + 0.5) * (2 / side) - 1
+    across, down, shift = matrices[:, None, None].unbind(-1)
+    grid = (across * axis[:, None] + shift) + down * axis[:, None, None]
+    return functional.grid_sample(tiles, grid, padding_mode="reflection", align_corners=False)
+
+
+def _noise(like: Tensor, *shape: int) -> Tensor:
+    return torch.empty(shape, device=like.device).uniform_(-1, 1)
+
+
+def _uniform(images: Tensor, low: float, high: float) -> Tensor:
+    return torch.empty(len(images), 1, 1, 1, device=images.device).uniform_(low, high)
+
+
+def _sometimes(images: Tensor, probability: float) -> Tensor:
+    return torch.empty(len(images), 1, 1, 1, device=images.device).bernoulli_(probability)

@@ -1,0 +1,114 @@
+"""Between a torch classifier and the model file."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn import functional
+
+from glandmap.labels import Label
+from glandmap.learning.cohort import CohortRow
+from glandmap.learning.dense.batches import Batches
+from glandmap.learning.dense.fitting import Classifier
+from glandmap.learning.dense.networks import MPP, STANDARDISATION, STRIDE_PX, make_network, standardised
+from glandmap.learning.onnx_export import export_network
+from glandmap.learning.provenance import fingerprint_arrays, training_sources
+from glandmap.learning.targets import BENIGN, GRADED
+from glandmap.models import Manifest, Model
+from glandmap.models.head import Head
+from glandmap.models.trunk import DenseSettings
+
+_TRUNK = "trunk."
+_STATISTICS_BATCH_CROPS = 64
+_QUANTISATION_CROPS = 192
+# Tissue is unfamiliar when it is farther from every class than this share of the changed training crops.
+_FAMILIAR_SHARE = 0.995
+
+
+def pack(
+    classifier: Classifier,
+    batches: Batches,
+    rows: Sequence[CohortRow],
+    *,
+    name: str,
+    architecture: str,
+    sample_crops: int = 1536,
+    start: Model | None = None,
+) -> Model:
+    """Make the model file of a trained classifier. Its statistics come from `sample_crops` training crops."""
+    trunk = classifier.trunk
+    rgb, features, targets = _sample(classifier, batches, sample_crops)
+    head = Head(
+        classifier.head.weight.numpy(force=True).T,
+        classifier.head.bias.numpy(force=True),
+        *_class_statistics(features.reshape(-1, trunk.channels), targets.reshape(-1, targets.shape[-1])),
+    )
+    is_tissue = targets.sum(-1) > 0.5
+    crop_distance = (head.distance(features) * is_tissue).sum(1) / is_tissue.shape[1]
+    settings = DenseSettings(
+        architecture=architecture,
+        stride_px=STRIDE_PX,
+        halo_px=trunk.halo_px,
+        unfamiliar_distance=round(float(np.quantile(crop_distance, _FAMILIAR_SHARE)), 3),
+    )
+    graded = (Label.G3, Label.G4, Label.G5) if targets[..., GRADED].any() else (Label.CANCER,)
+    manifest = Manifest(
+        name=name,
+        kind="dense",
+        classes=(Label.BENIGN, *graded),
+        mpp=MPP,
+        window_um=(STRIDE_PX + 2 * trunk.halo_px) * MPP,
+        preprocessing="RGB as stored, averaged to the model's scale and mirrored past the image's edges",
+        settings=settings.model_dump(),
+        training_data=training_sources(rows, start),
+        licence=start.manifest.licence if start else "not stated",
+    )
+    exported = export_network(trunk, STANDARDISATION, rgb, any_size=True)
+    weights = {_TRUNK + key: value.numpy(force=True) for key, value in trunk.state_dict().items()}
+    return Model(
+        manifest,
+        head.arrays() | weights | fingerprint_arrays(rows, start),
+        {"trunk_float": exported.float32, "trunk_int8": exported.int8},
+    )
+
+
+def unpack(model: Model) -> Classifier:
+    """Rebuild the classifier of a dense model, to train it further."""
+    classifier = Classifier(make_network(DenseSettings.model_validate(model.manifest.settings).architecture))
+    head = Head.of(model)
+    state = {key: array for key, array in model.arrays.items() if key.startswith(_TRUNK)}
+    state |= {"head.weight": head.weight.T, "head.bias": head.bias}
+    classifier.load_state_dict({key: torch.tensor(array) for key, array in state.items()})
+    return classifier
+
+
+@torch.no_grad()
+def _sample(
+    classifier: Classifier, batches: Batches, crop_count: int
+) -> tuple[NDArray[np.uint8], NDArray[np.float32], NDArray[np.float32]]:
+    """Return some pictures with their halo, and the features and targets of many, as (crops, cells, layers)."""
+    torch.manual_seed(0)
+    pictures, features, targets = [], [], []
+    for done in range(0, crop_count, _STATISTICS_BATCH_CROPS):
+        rgb, target = batches.crops(min(_STATISTICS_BATCH_CROPS, crop_count - done))
+        rgb = functional.pad(rgb, [classifier.trunk.halo_px] * 4, "reflect")
+        features.append(classifier.trunk(standardised(rgb)).flatten(1, 2))
+        targets.append(target.flatten(2).mT)
+        if done < _QUANTISATION_CROPS:
+            pictures.append((rgb * 255).round().byte().permute(0, 2, 3, 1))
+    picture_array, feature_array, target_array = (
+        torch.cat(parts).numpy(force=True) for parts in (pictures, features, targets)
+    )
+    return picture_array, feature_array, target_array
+
+
+def _class_statistics(
+    features: NDArray[np.float32], targets: NDArray[np.float32]
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    cancer = targets.sum(1) - targets[:, BENIGN]
+    # The trace of weight on all cancer gives a pattern that was never marked the statistics of cancer at large.
+    weights = np.vstack([targets[:, BENIGN], targets[:, GRADED].T + 1e-6 * cancer]).clip(1e-12)
+    means = [np.average(features, axis=0, weights=weight) for weight in weights]
+    covariances = [np.cov(features.T, aweights=weight, ddof=0) for weight in weights]
+    return np.array(means, np.float32), np.array(covariances, np.float32)

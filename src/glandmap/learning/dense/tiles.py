@@ -1,0 +1,108 @@
+"""The training tiles of a cohort, and how often each is drawn."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glandmap.learning.cohort import CohortRow
+from glandmap.learning.dense.networks import MPP, STRIDE_PX
+from glandmap.learning.targets import BENIGN, TARGET_LAYERS, cell_targets
+from glandmap.models.trunk import read_mirrored
+from glandmap.parallel import map_threads
+from glandmap.progress import track
+from glandmap.slides import find_tissue, open_slide
+
+TILE_CELLS = 8
+# Tiles are kept twice as fine as the network reads, so that turning and scaling them does not blur them.
+_OVERSAMPLING = 2
+_CELL_PX = STRIDE_PX * _OVERSAMPLING
+# 2.4 GB, however large the cohort.
+MAX_TILES = 12_000
+_MIN_TILES_AN_IMAGE = 16
+# A site's class weighs as its size to this power: between one vote each and one vote a tile.
+_BALANCE_POWER = 0.6
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """`rgb` is (tiles, 256, 256, 3), `targets` (tiles, 5, 8, 8), and `row` each tile's place in the cohort."""
+
+    rgb: NDArray[np.uint8]
+    targets: NDArray[np.float32]
+    row: NDArray[np.intp]
+
+
+def read_tiles(rows: Sequence[CohortRow], *, workers: int | None = None) -> Tiles:
+    allowance = max(_MIN_TILES_AN_IMAGE, MAX_TILES // len(rows))
+    images = map_threads(lambda row: _tiles_of(row, allowance), rows, workers)
+    # Untouched memory costs nothing, and filling it in place avoids a second copy.
+    rgb = np.empty((MAX_TILES, TILE_CELLS * _CELL_PX, TILE_CELLS * _CELL_PX, 3), np.uint8)
+    targets = np.empty((MAX_TILES, TARGET_LAYERS, TILE_CELLS, TILE_CELLS), np.float32)
+    row_of_tile = np.empty(MAX_TILES, np.intp)
+    random, seen = np.random.default_rng(0), 0
+    for row, tiles in enumerate(track(images, "Reading training tiles", len(rows))):
+        for tile in tiles:
+            # Reservoir sampling keeps a fair sample of a cohort that is too large.
+            place = seen if seen < MAX_TILES else random.integers(seen + 1)
+            if place < MAX_TILES:
+                (rgb[place], targets[place]), row_of_tile[place] = tile, row
+            seen += 1
+    return Tiles(rgb[:seen], targets[:seen], row_of_tile[:seen])
+
+
+def _tiles_of(row: CohortRow, allowance: int) -> list[tuple[NDArray[np.uint8], NDArray[np.float32]]]:
+    with open_slide(row.path, mpp=row.mpp) as slide:
+        slide.refuse_coarser_than(MPP)
+        targets = cell_targets(row, find_tissue(slide, workers=1), MPP * STRIDE_PX)
+        missing = [(0, max(0, TILE_CELLS - side)) for side in targets.shape[1:]]
+        targets = np.pad(targets, [(0, 0), *missing], "symmetric")
+        tiles = []
+        for top, left in _choose_corners(targets, allowance):
+            rows, columns = (
+                range(start * _CELL_PX, (start + TILE_CELLS) * _CELL_PX) for start in (top, left)
+            )
+            rgb = read_mirrored(slide, rows, columns, MPP / _OVERSAMPLING).rgb
+            tiles.append((rgb, targets[:, top : top + TILE_CELLS, left : left + TILE_CELLS].copy()))
+    return tiles
+
+
+def _choose_corners(targets: NDArray[np.float32], allowance: int) -> list[tuple[int, int]]:
+    """Take marked tiles of each kind in turn, so that a small tumour is not lost among benign tissue."""
+    tops, lefts = (
+        np.linspace(0, side - TILE_CELLS, round(side / TILE_CELLS)).astype(int) for side in targets.shape[1:]
+    )
+    sums = np.add.reduceat(np.add.reduceat(targets, tops, axis=1), lefts, axis=2)
+    marked = np.random.default_rng(0).permutation(np.argwhere(sums.sum(0) >= 1))
+    seen: Counter[int] = Counter()
+    turns = []
+    for kind in sums.argmax(0)[*marked.T]:
+        seen[kind] += 1
+        turns.append(seen[kind])
+    return [(tops[i], lefts[j]) for i, j in marked[np.argsort(turns, kind="stable")[:allowance]]]
+
+
+def drawing_weights(
+    tiles: Tiles, rows: Sequence[CohortRow], usable: NDArray[np.bool_]
+) -> NDArray[np.float64]:
+    """Return each tile's chance of being drawn. `usable` says which rows may train.
+
+    Half the draws are benign. Large sites and patients are damped, so that a site's look says little about
+    the class.
+    """
+    kinds = tiles.targets.sum(axis=(2, 3)).argmax(1)
+    strata = defaultdict(list)
+    for tile in np.flatnonzero(usable[tiles.row]):
+        groups = rows[tiles.row[tile]].groups
+        strata[groups.get("source"), groups.get("site"), kinds[tile]].append(tile)
+    weights = np.zeros(len(kinds))
+    for members in strata.values():
+        patients = [rows[row].patient or rows[row].fingerprint for row in tiles.row[members]]
+        tile_counts = Counter(patients)
+        votes = np.array([tile_counts[patient] ** -0.5 for patient in patients])
+        weights[members] = votes * votes.sum() ** (_BALANCE_POWER - 1)
+    for half in (kinds == BENIGN, kinds != BENIGN):
+        weights[half] /= 2 * weights[half].sum() or 1
+    return weights

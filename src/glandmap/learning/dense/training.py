@@ -1,0 +1,94 @@
+"""Training a dense model on a cohort, from nothing, from ImageNet or from another dense model."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from glandmap.errors import GlandmapError
+from glandmap.learning.cohort import CohortRow, fingerprint
+from glandmap.learning.dense.batches import Batches
+from glandmap.learning.dense.fitting import Classifier, fit
+from glandmap.learning.dense.networks import make_network
+from glandmap.learning.dense.packing import pack, unpack
+from glandmap.learning.dense.plan import Plan
+from glandmap.learning.dense.tiles import Tiles, drawing_weights
+from glandmap.models import Model
+
+_MAX_SAMPLE_CROPS = 1536
+
+
+@dataclass(frozen=True)
+class DenseRun:
+    """One training run on the `usable` rows of a cohort. Runs that leave out different rows share `tiles`."""
+
+    rows: Sequence[CohortRow]
+    tiles: Tiles
+    usable: NDArray[np.bool_]
+    plan: Plan
+    checkpoints: Path
+    start: Model | None = None
+    device: str = "auto"
+
+    def fit(self) -> Classifier:
+        """Train, or go on from this very run's checkpoint. A finished run returns at once."""
+        torch.manual_seed(self.plan.seed)
+        if self.start:
+            classifier = unpack(self.start)
+        else:
+            classifier = Classifier(make_network(self.plan.architecture, pretrained=True))
+        fit(classifier, self._batches, self.plan, self._device, self.checkpoint)
+        return classifier
+
+    def model(self, name: str) -> Model:
+        return pack(
+            self.fit(),
+            self._batches,
+            self._training_rows,
+            name=name,
+            architecture=self.plan.architecture,
+            sample_crops=min(_MAX_SAMPLE_CROPS, self.plan.steps * self.plan.batch_crops),
+            start=self.start,
+        )
+
+    @property
+    def checkpoint(self) -> Path:
+        """Named after all that decides the outcome, so that another run's state is never resumed."""
+        taught = [_lesson(row) for row in self._training_rows]
+        recipe = repr((self.plan, self.start and self.start.digest, taught))
+        return self.checkpoints / f"dense-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.pt"
+
+    @property
+    def _training_rows(self) -> list[CohortRow]:
+        return [self.rows[index] for index in np.flatnonzero(self.usable)]
+
+    @cached_property
+    def _device(self) -> str:
+        return torch_device(self.device)
+
+    @cached_property
+    def _batches(self) -> Batches:
+        weights = drawing_weights(self.tiles, self.rows, self.usable)
+        if not np.isclose(weights.sum(), 1):
+            raise GlandmapError(
+                "training needs both benign tissue and cancer, and these images lack one of them"
+            )
+        return Batches(self.tiles, weights, self._device)
+
+
+def _lesson(row: CohortRow) -> tuple[object, ...]:
+    outlines = row.annotations and (fingerprint(row.annotations), row.label_map)
+    return row.fingerprint, row.mpp, row.label, outlines, row.unmarked, row.patient, row.groups
+
+
+def torch_device(device: str) -> str:
+    """Turn "auto", "cpu" or "cuda" into a device that torch has."""
+    available = torch.cuda.is_available()
+    if device == "cuda" and not available:
+        raise GlandmapError("device 'cuda' needs an NVIDIA GPU and a CUDA build of torch; none was found")
+    return "cuda" if available and device != "cpu" else "cpu"

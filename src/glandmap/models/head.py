@@ -1,0 +1,64 @@
+"""The linear head of a dense model, and the statistics of the features that it was fitted on."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glandmap.models.file import Model
+
+Floats = NDArray[np.float32]
+
+# Keeps a channel that hardly varied in training from deciding the distance alone.
+_SHRINKAGE = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """`weight` is (channels, 4). Its columns give the logit of cancer, then those of patterns 3, 4, 5 in cancer.
+
+    `class_mean` (4, channels) and `class_covariance` (4, channels, channels) describe the training features
+    of benign tissue and patterns 3, 4 and 5. With them a head can be refitted without the training images.
+    """
+
+    weight: Floats
+    bias: Floats
+    class_mean: Floats
+    class_covariance: Floats
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        return cls(*(model.arrays[f"head.{field.name}"] for field in fields(cls)))
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {f"head.{field.name}": getattr(self, field.name).astype(np.float32) for field in fields(self)}
+
+    def logits(self, features: Floats) -> Floats:
+        return features @ self.weight + self.bias
+
+    def probabilities(self, features: Floats) -> Floats:
+        """Return, along the first axis, the probability of cancer and those of patterns 3, 4 and 5."""
+        return probabilities_of(self.logits(features))
+
+    def distance(self, features: Floats) -> Floats:
+        """Return the squared Mahalanobis distance to the nearest class, divided by the number of channels."""
+        whitened, means = features @ self._whitening, self.class_mean @ self._whitening
+        squares = (
+            np.square(whitened).sum(-1, keepdims=True) - 2 * whitened @ means.T + np.square(means).sum(-1)
+        )
+        return squares.min(-1) / len(self.weight)
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        variances, axes = np.linalg.eigh(self.class_covariance.mean(0))
+        return (axes / np.sqrt(variances + _SHRINKAGE * variances.mean())).astype(np.float32)
+
+
+def probabilities_of(logits: Floats) -> Floats:
+    """Turn a head's logits (last axis) into probabilities (first axis). The patterns add up to cancer."""
+    odds = np.exp(np.moveaxis(logits, -1, 0).clip(-30, 30), order="C")
+    odds[0] /= 1 + odds[0]
+    odds[1:] *= odds[0] / odds[1:].sum(0)
+    return odds

@@ -1,0 +1,93 @@
+"""The convolutional trunk of a dense model, which turns any part of a slide into features a cell."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from glandmap.geometry import RegionUm
+from glandmap.models.file import Model
+from glandmap.models.runtime import open_session
+from glandmap.records import Record
+from glandmap.slides import Pixels, Slide
+
+# Large enough that the halo adds little, small enough that activations stay near the processor.
+BLOCK_CELLS = 96
+
+Block = tuple[slice, slice]
+
+
+class DenseSettings(Record):
+    """A cell is `stride_px` wide and depends on `halo_px` more on every side."""
+
+    architecture: str
+    stride_px: PositiveInt
+    halo_px: NonNegativeInt
+    unfamiliar_distance: PositiveFloat
+
+
+@dataclass(frozen=True)
+class BlockFeatures:
+    """`features` is (rows, columns, channels). `pixels` covers the same cells, without the halo."""
+
+    features: NDArray[np.float32]
+    pixels: Pixels
+
+
+class Trunk:
+    """The network has no padding, so blocks that are run apart join without seams."""
+
+    def __init__(self, model: Model, *, device: str = "auto") -> None:
+        self.mpp = model.manifest.mpp
+        self.settings = DenseSettings.model_validate(model.manifest.settings)
+        self.cell_um = self.mpp * self.settings.stride_px
+        self._session = open_session(model.networks["trunk_int8"], model.networks["trunk_float"], device)
+
+    def run(self, slide: Slide, block: Block) -> BlockFeatures:
+        """Return the features of these rows and columns of `slide.frame.grid_shape(self.cell_um)`."""
+        stride, halo = self.settings.stride_px, self.settings.halo_px
+        rows, columns = (range(part.start * stride - halo, part.stop * stride + halo) for part in block)
+        pixels = read_mirrored(slide, rows, columns, self.mpp)
+        inner = np.s_[halo : len(rows) - halo, halo : len(columns) - halo]
+        unreadable = None if pixels.unreadable is None else pixels.unreadable[inner]
+        return BlockFeatures(self.features(pixels.rgb), Pixels(pixels.rgb[inner], unreadable))
+
+    def features(self, rgb: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """Return the features of a picture that includes its halo."""
+        return self._session.run(None, {"rgb": rgb[np.newaxis]})[0][0]
+
+
+def read_mirrored(slide: Slide, rows: range, columns: range, mpp: float) -> Pixels:
+    """Read pixels at `mpp`, mirroring the slide past its edges: the edge of a patch is not an edge of tissue."""
+    height, width = slide.frame.bounds.shape_at(mpp)
+    top, left = min(max(rows.start, 0), height - 1), min(max(columns.start, 0), width - 1)
+    bottom, right = min(rows.stop, height), min(columns.stop, width)
+    pixels = slide.read(RegionUm(left * mpp, top * mpp, (right - left) * mpp, (bottom - top) * mpp), mpp)
+    missing = (
+        max(top - rows.start, 0),
+        rows.stop - bottom,
+        max(left - columns.start, 0),
+        columns.stop - right,
+    )
+    if not any(missing):
+        return pixels
+
+    def mirrored(plane: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        whole = cv2.copyMakeBorder(plane, *missing, cv2.BORDER_REFLECT)
+        return np.ascontiguousarray(whole[-len(rows) :, -len(columns) :])
+
+    unreadable = None if pixels.unreadable is None else mirrored(pixels.unreadable.view(np.uint8)) > 0
+    return Pixels(mirrored(pixels.rgb), unreadable)
+
+
+def blocks_covering(wanted: NDArray[np.bool_]) -> Iterator[Block]:
+    """Yield blocks that hold every wanted cell, each trimmed to its own, in reading order."""
+    for top in range(0, wanted.shape[0], BLOCK_CELLS):
+        for left in range(0, wanted.shape[1], BLOCK_CELLS):
+            cells = wanted[top : top + BLOCK_CELLS, left : left + BLOCK_CELLS]
+            x, y, width, height = cv2.boundingRect(cells.view(np.uint8))
+            if width:
+                yield slice(top + y, top + y + height), slice(left + x, left + x + width)

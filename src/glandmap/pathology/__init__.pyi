@@ -1,0 +1,11 @@
+from .cores import Core as Core
+from .cores import find_cores as find_cores
+from .gleason import Convention as Convention
+from .gleason import GleasonScore as GleasonScore
+from .gleason import gleason_score as gleason_score
+from .lesions import Grading as Grading
+from .lesions import Lesion as Lesion
+from .lesions import find_lesions as find_lesions
+from .rules import Rules as Rules
+from .tracing import trace_cancer as trace_cancer
+from .tracing import trace_tissue as trace_tissue

@@ -1,0 +1,77 @@
+"""Needle cores of a biopsy, and the length of cancer along each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from shapely import MultiPolygon
+from shapely.geometry.base import BaseGeometry
+
+from glandmap.annotations.polygons import polygons_in
+from glandmap.geometry import UM2_PER_MM2, UM_PER_MM
+from glandmap.pathology.lesions import Grading, Lesion
+from glandmap.pathology.shapes import group_nearby
+
+# Cores crack during processing. Pieces closer than this are taken as one core.
+CRACK_UM = 150.0
+MIN_CORE_MM2 = 0.05
+_STEP_UM = 25.0
+_MAX_STEPS = 1000
+
+
+class Core(Grading):
+    """One core, numbered from the top of the slide. `cancer_length_mm` leaves out benign gaps."""
+
+    number: int
+    length_mm: float
+    cancer_length_mm: float
+    centre_mm: tuple[float, float]
+
+
+def find_cores(tissue: MultiPolygon) -> list[MultiPolygon]:
+    """Divide the tissue's outline into cores, from the top of the slide down."""
+    pieces = polygons_in(tissue)
+    cores = [MultiPolygon([pieces[index] for index in group]) for group in group_nearby(pieces, CRACK_UM)]
+    cores = [core for core in cores if core.area >= MIN_CORE_MM2 * UM2_PER_MM2]
+    return sorted(cores, key=lambda core: (core.centroid.y, core.centroid.x))
+
+
+def measure_cores(cores: Sequence[MultiPolygon], lesions: Sequence[Lesion]) -> list[Core]:
+    lesion_of_core = {lesion.core: lesion for lesion in lesions}
+    return [_measure(number, core, lesion_of_core.get(number)) for number, core in enumerate(cores, 1)]
+
+
+def _measure(number: int, core: MultiPolygon, lesion: Lesion | None) -> Core:
+    left, top, right, bottom = core.bounds
+    step_um = max(_STEP_UM, max(right - left, bottom - top) / _MAX_STEPS)
+    y, x = np.mgrid[top:bottom:step_um, left:right:step_um] + step_um / 2
+    # Every piece lies within a crack's width of another, so this path is unbroken.
+    passable = shapely.contains_xy(core.buffer(CRACK_UM / 2 + step_um), x, y)
+    steps = _steps_from_one_end(shapely.contains_xy(core, x, y), passable)
+
+    def length_mm(part: BaseGeometry) -> float:
+        along = steps[shapely.contains_xy(part, x, y)]
+        return len(np.unique(np.round(along[np.isfinite(along)]))) * step_um / UM_PER_MM
+
+    return Core(
+        number=number,
+        length_mm=length_mm(core),
+        cancer_length_mm=length_mm(lesion.outline & core) if lesion else 0.0,
+        centre_mm=(core.centroid.x / UM_PER_MM, core.centroid.y / UM_PER_MM),
+        **{name: getattr(lesion, name, None) for name in Grading.model_fields},
+    )
+
+
+def _steps_from_one_end(inside: NDArray[np.bool_], passable: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Return each point's distance from one end, in steps, along a path that follows a bent core."""
+    from skimage.graph import MCP_Geometric
+
+    # With knight's moves a path is at most 3% longer than the straight line.
+    moves = [(down, right) for down in range(-2, 3) for right in range(-2, 3) if np.gcd(down, right) == 1]
+    start = np.unravel_index(inside.argmax(), inside.shape)
+    # The point farthest from any other is an end.
+    for _ in range(2):
+        steps, _ = MCP_Geometric(np.where(passable, 1.0, np.inf), offsets=moves).find_costs([start])
+        start = np.unravel_index(np.where(inside & np.isfinite(steps), steps, -1).argmax(), inside.shape)
+    return steps

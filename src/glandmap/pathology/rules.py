@@ -1,0 +1,34 @@
+"""The conventions by which a probability map becomes graded lesions."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, NonNegativeFloat, ValidationError
+
+from glandmap.errors import UsageError
+from glandmap.labels import Specimen
+from glandmap.pathology.gleason import Convention
+from glandmap.records import Record
+
+
+class Rules(Record):
+    """Every result stores its rules, and every report prints them."""
+
+    specimen: Specimen = Specimen.PROSTATECTOMY
+    convention: Convention = Convention.ISUP
+    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    # The standard deviation of the Gaussian that smooths the map before the threshold.
+    smoothing_um: Annotated[float, Field(ge=0, le=1000)] = 64.0
+    # A focus of predicted cancer, or a patch of one pattern within it, is a speck below this area.
+    speck_mm2: NonNegativeFloat = 0.1
+    # In a prostatectomy, foci closer than this are one lesion.
+    join_mm: NonNegativeFloat = 3.0
+
+    @classmethod
+    def checked(cls, **options: Any) -> Self:
+        """Build rules from a user's options, with a plain message for one that cannot work."""
+        try:
+            return cls(**options)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = "no such option" if fault["type"] == "extra_forbidden" else fault["msg"].lower()
+            raise UsageError(f"{fault['loc'][0]} = {fault['input']}: {cause}") from None

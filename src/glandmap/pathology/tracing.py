@@ -1,0 +1,112 @@
+"""From a probability map to outlines like those that a pathologist draws."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from shapely import MultiPolygon
+from shapely.geometry.base import BaseGeometry
+
+from glandmap.annotations.polygons import polygons_in
+from glandmap.geometry import UM2_PER_MM2, RegionUm
+from glandmap.labels import Label
+from glandmap.models import ProbabilityMap
+from glandmap.pathology.rules import Rules
+from glandmap.pathology.shapes import multipolygon, outline_positive
+
+_PATTERN_LABELS = (Label.G3, Label.G4, Label.G5)
+# A pattern is a matter of architecture, so it is judged over a wider field than cancer is.
+_PATTERN_SMOOTHING_FACTOR = 1.5
+
+Window = tuple[slice, slice]
+
+
+def trace_tissue(probabilities: ProbabilityMap) -> MultiPolygon:
+    """Return the outline of the tissue in µm."""
+    return outline_positive(probabilities.tissue - 0.5, probabilities.cell_um)
+
+
+def trace_cancer(probabilities: ProbabilityMap, bounds: RegionUm, rules: Rules) -> dict[Label, MultiPolygon]:
+    """Return outlines in µm that do not overlap, by pattern, or as `Label.CANCER` if the map has no patterns."""
+    cell_um = probabilities.cell_um
+    slide = shapely.box(0, 0, bounds.width, bounds.height)
+    excess = cancer_excess(probabilities, rules)
+    pieces = defaultdict(list)
+    for window, cells, others in _foci(excess > 0, rules.speck_mm2 / probabilities.cell_mm2):
+        corner = (window[0].start, window[1].start)
+        focus = outline_positive(np.where(others, -1, excess[window]), cell_um, corner) & slide
+        focus = MultiPolygon(
+            [part for part in polygons_in(focus) if part.area >= rules.speck_mm2 * UM2_PER_MM2]
+        )
+        if probabilities.patterns is None:
+            pieces[Label.CANCER] += polygons_in(focus)
+            continue
+        pattern = _pattern_of_cells(probabilities.patterns[:, *window], cells, probabilities, rules)
+        for label, part in _divide(focus, pattern, cell_um, corner):
+            pieces[label] += polygons_in(part)
+    return {label: MultiPolygon(parts) for label, parts in sorted(pieces.items()) if parts}
+
+
+def cancer_excess(probabilities: ProbabilityMap, rules: Rules) -> NDArray[np.float32]:
+    """Return a field that is positive in assessed tissue whose smoothed probability is over the threshold."""
+    weight = probabilities.assessed
+    sigma = rules.smoothing_um / probabilities.cell_um
+    # Dividing by the smoothed weight keeps glass from diluting cancer at the tissue's edge.
+    smoothed = _blur(np.nan_to_num(probabilities.cancer) * weight, sigma) / (_blur(weight, sigma) + 1e-9)
+    return np.minimum(smoothed - np.float32(rules.threshold), weight - np.float32(0.5))
+
+
+def _blur(values: NDArray[np.float32], sigma_cells: float) -> NDArray[np.float32]:
+    return np.asarray(cv2.GaussianBlur(values, (0, 0), sigma_cells)) if sigma_cells else values
+
+
+def _foci(
+    cancer: NDArray[np.bool_], speck_cells: float
+) -> Iterator[tuple[Window, NDArray[np.bool_], NDArray[np.bool_]]]:
+    """Yield a window around each focus, with its own cells and those of other foci."""
+    count, numbers, boxes, _ = cv2.connectedComponentsWithStats(cancer.view(np.uint8))
+    for number in range(1, count):
+        left, top, width, height, cell_count = boxes[number].tolist()
+        # A cheap first cut. The outline's own area decides.
+        if cell_count >= speck_cells / 2:
+            window = np.s_[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
+            cells = numbers[window] == number
+            yield window, cells, cancer[window] & ~cells
+
+
+def _pattern_of_cells(
+    patterns: NDArray[np.float32], cells: NDArray[np.bool_], probabilities: ProbabilityMap, rules: Rules
+) -> NDArray[np.intp]:
+    """Return the likeliest pattern (0, 1, 2) of each cell. Specks, and cells outside, take their neighbour's."""
+    sigma = _PATTERN_SMOOTHING_FACTOR * rules.smoothing_um / probabilities.cell_um
+    pattern = np.argmax([_blur(np.where(cells, layer, np.float32(0)), sigma) for layer in patterns], axis=0)
+    trusted = np.zeros_like(cells)
+    for index in range(len(patterns)):
+        _, patches, boxes, _ = cv2.connectedComponentsWithStats((cells & (pattern == index)).view(np.uint8))
+        large = boxes[:, cv2.CC_STAT_AREA] * probabilities.cell_mm2 >= rules.speck_mm2
+        trusted |= large[patches] & (patches > 0)
+    if not trusted.any():
+        return np.full_like(pattern, patterns[:, cells].sum(axis=1).argmax())
+    _, nearest = cv2.distanceTransformWithLabels(
+        (~trusted).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    pattern_of_seed = np.zeros(nearest.max() + 1, np.intp)
+    pattern_of_seed[nearest[trusted]] = pattern[trusted]
+    return pattern_of_seed[nearest]
+
+
+def _divide(
+    focus: BaseGeometry, pattern: NDArray[np.intp], cell_um: float, corner: tuple[int, int]
+) -> Iterator[tuple[Label, BaseGeometry]]:
+    """Cut the higher patterns out of a focus. What remains is the lowest."""
+    lowest, *higher = np.flatnonzero(np.bincount(pattern.ravel()))
+    for index in reversed(higher):
+        # The rim keeps the cutter's rounded corners clear of a focus that fills its window.
+        field = np.pad(np.where(pattern >= index, 1.0, -1.0), 1, "edge")
+        cutter = outline_positive(field, cell_um, (corner[0] - 1, corner[1] - 1))
+        yield _PATTERN_LABELS[index], focus & cutter
+        focus = multipolygon(focus - cutter)
+    yield _PATTERN_LABELS[lowest], focus

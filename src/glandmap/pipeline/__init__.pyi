@@ -1,0 +1,2 @@
+from .slide import Mapper as Mapper
+from .slide import map_slide as map_slide

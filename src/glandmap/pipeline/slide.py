@@ -1,0 +1,97 @@
+"""One slide: tissue, then probabilities, then lesions."""
+
+from functools import lru_cache
+from typing import Any
+
+from glandmap.files import StrPath
+from glandmap.labels import PATTERNS, Cover
+from glandmap.models import Model, ProbabilityMap, Scorer, load_model, make_scorer
+from glandmap.parallel import worker_count
+from glandmap.pathology import Rules, trace_cancer
+from glandmap.results import SlideResult, Source, Status
+from glandmap.results.result import NotAssessed
+from glandmap.slides import find_tissue, open_slide
+
+
+class Mapper:
+    """Maps any number of slides with one loaded model and one set of rules, from any thread."""
+
+    def __init__(
+        self, model: StrPath | Model = "default", rules: Rules | None = None, *, device: str = "auto"
+    ) -> None:
+        self.model = load_model(model)
+        self.rules = rules or Rules()
+        self._scorer = _scorer(self.model, device)
+
+    def map(self, path: StrPath, *, mpp: float | None = None, workers: int | None = None) -> SlideResult:
+        workers = worker_count(workers)
+        with open_slide(path, mpp=mpp) as slide:
+            source = Source.of(path, mpp)
+            slide.refuse_coarser_than(self.model.manifest.mpp)
+            tissue = find_tissue(slide, workers=workers)
+            probabilities = ProbabilityMap.from_scores(
+                self._scorer.score(slide, tissue, workers=workers), tissue
+            )
+        not_assessed = NotAssessed(
+            unreadable_mm2=probabilities.area_mm2(Cover.UNREADABLE),
+            blurred_mm2=probabilities.area_mm2(Cover.BLURRED),
+            ink_mm2=tissue.area_mm2(Cover.INK),
+        )
+        status, message = _status(probabilities, not_assessed)
+        result = SlideResult(
+            name=source.path.name,
+            status=status,
+            message=message,
+            mpp=slide.mpp,
+            tissue_mm2=probabilities.tissue_mm2,
+            mean_cancer_probability=probabilities.mean(probabilities.cancer),
+            mean_pattern_probability=_mean_patterns(probabilities),
+            not_assessed=not_assessed,
+            unfamiliar_mm2=probabilities.area_mm2(Cover.UNFAMILIAR),
+            source=source,
+            frame=slide.frame,
+            rules=self.rules,
+            model=self.model.manifest,
+            model_digest=self.model.digest,
+            probabilities=probabilities,
+            overview=tissue.overview,
+            overview_mpp=tissue.mpp,
+        )
+        return result.with_outlines(trace_cancer(probabilities, slide.frame.bounds, self.rules))
+
+
+def map_slide(
+    path: StrPath,
+    *,
+    model: StrPath | Model = "default",
+    mpp: float | None = None,
+    workers: int | None = None,
+    device: str = "auto",
+    **rules: Any,
+) -> SlideResult:
+    """Map and grade the cancer on one H&E slide. Nothing is written until you call `save` on the result.
+
+    `model` is "default", "open" or a model file. `mpp` overrides the pixel size that the file states. The
+    other options, such as `specimen="biopsy"` and `threshold=0.6`, are the fields of `pathology.Rules`.
+    """
+    return Mapper(model, Rules.checked(**rules), device=device).map(path, mpp=mpp, workers=workers)
+
+
+@lru_cache(maxsize=2)
+def _scorer(model: Model, device: str) -> Scorer:
+    """Keep the last networks loaded: a loop over small images would otherwise spend its time loading."""
+    return make_scorer(model, device=device)
+
+
+def _status(probabilities: ProbabilityMap, not_assessed: NotAssessed) -> tuple[Status, str]:
+    if not_assessed.unreadable_mm2:
+        return Status.PARTIAL, f"{not_assessed.unreadable_mm2:.3g} mm² of the file cannot be read"
+    if not probabilities.tissue_mm2:
+        return Status.NO_TISSUE, "no tissue was found"
+    return Status.OK, ""
+
+
+def _mean_patterns(probabilities: ProbabilityMap) -> dict[str, Any] | None:
+    if probabilities.patterns is None or not probabilities.tissue_mm2:
+        return None
+    return dict(zip(map(str, PATTERNS), map(probabilities.mean, probabilities.patterns), strict=True))
