@@ -35,7 +35,7 @@ class Density(NamedTuple):
 
 def without_black_filling(rgb: Rgb) -> Rgb:
     """Return the picture with black borders and black tiles made white, or itself if it has none."""
-    black, lifted = np.zeros(3), np.full(3, BLACKEST_INK)
+    black, lifted = np.zeros(3, np.uint8), np.full(3, BLACKEST_INK, np.uint8)
     if not cv2.inRange(np.ascontiguousarray(rgb[::8, ::8]), black, lifted).any():
         return rgb
     # The darkest nuclei are too small to survive the erosion. The dilation takes in the filling's soft edge.

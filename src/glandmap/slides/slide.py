@@ -38,7 +38,7 @@ class Slide:
         return self.frame.mpp
 
     def read(self, region: RegionUm, mpp: float) -> Pixels:
-        """Return `region` at `mpp` µm a pixel, white where the slide has no pixels. Threads may share this."""
+        """Return `region` at `mpp` µm a pixel, white where the slide has no pixels. Thread-safe."""
         if not 0 < mpp < math.inf:
             raise UsageError(f"mpp must be a positive number, not {mpp}")
         rows, columns = region.shape_at(mpp)
