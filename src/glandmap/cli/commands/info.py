@@ -1,6 +1,7 @@
 """`glandmap info`: what a slide, an annotation file or a model holds."""
 
 import json
+import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -112,7 +113,8 @@ def _model_lines(facts: Facts) -> Lines:
     if not facts["accuracy"]:
         yield "Accuracy", "not measured"
     yield "Licence", facts["licence"]
-    yield from (("Limits", limit) for limit in facts["limits"])
+    for limit in facts["limits"]:
+        yield from (("Limits", line) for line in textwrap.wrap(f"- {limit}", 80, subsequent_indent="  "))
 
 
 def _mm2(area: float) -> str:
