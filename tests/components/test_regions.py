@@ -65,6 +65,16 @@ def test_regions_of_glass_are_left_out(tmp_path):
     assert [(region.row, region.column) for region in regions_of(rgb, tmp_path)] == [(1, 2)]
 
 
+def test_a_black_border_is_mapped_as_a_white_one_is(tmp_path):
+    rgb, _ = synthetic_tissue(480, 480)
+    nuclei = []
+    for filling in (0, 255):
+        rgb[:, :100] = filling
+        nuclei.append(joined(regions_of(rgb, tmp_path)) == Component.NUCLEUS)
+    assert not nuclei[0][:, :25].any()
+    assert (nuclei[0] == nuclei[1]).mean() > 0.995
+
+
 def test_threads_change_nothing(tmp_path):
     rgb, _ = synthetic_tissue(720, 720)
     one, four = (joined(regions_of(rgb, tmp_path, workers=workers)) for workers in (1, 4))

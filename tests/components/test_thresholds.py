@@ -89,6 +89,13 @@ def test_the_share_of_nuclei_follows_the_tissue(own_map, nuclei_per_mm2):
     assert share(own_map(rgb), Component.NUCLEUS) == pytest.approx(share(truth, Component.NUCLEUS), rel=0.15)
 
 
+def test_a_dim_lamp_is_noticed_when_the_glass_is_only_a_guess():
+    rgb, truth = synthetic_tissue()
+    rgb = restain(rgb, 1, 1, 0.75)
+    thresholds = choose_thresholds(survey_sample(rgb, UNREDUCED, glass_green=245))
+    assert (component_map(rgb, thresholds, UNREDUCED) == truth).mean() > 0.98
+
+
 def test_blood_red_eosin_does_not_erase_the_nuclei_in_it():
     rgb, truth = synthetic_tissue(240, 240)
     rgb[truth == Component.STROMA] = (200, 50, 70)

@@ -47,8 +47,9 @@ def read_regions(
 def _is_map(picture: Slide) -> bool:
     """Judge by the first part that is not plain black, which is a map's blank and some scanners' border."""
     for *_, rgb in _blocks(picture, _PROBE_PX):
-        if rgb.any():
-            return _from_colours(rgb) is not None or rgb.max() <= Component.LUMEN
+        # JPEG can lift black by one.
+        if rgb.max() > 1:
+            return _from_colours(rgb) is not None or (rgb.max() <= Component.LUMEN and _is_grey(rgb))
     raise FileError(picture.path, f"is all black: a component map holds {_FORMS}")
 
 
@@ -84,9 +85,13 @@ def _decode(picture: Slide, rgb: NDArray[np.uint8]) -> ComponentMap:
     if (levels := _from_colours(rgb)) is not None:
         return levels
     # 0 is refused among numbers, where it more likely means that the levels count from 0.
-    if rgb.min() >= Component.NUCLEUS and rgb.max() <= Component.LUMEN and (rgb == rgb[..., :1]).all():
+    if rgb.min() >= Component.NUCLEUS and rgb.max() <= Component.LUMEN and _is_grey(rgb):
         return rgb[..., 0].copy()
     raise FileError(picture.path, f"looks like a component map, but holds other pixels than {_FORMS}")
+
+
+def _is_grey(rgb: NDArray[np.uint8]) -> bool:
+    return bool((rgb == rgb[..., :1]).all())
 
 
 def _from_colours(rgb: NDArray[np.uint8]) -> ComponentMap | None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from glandmap.geometry import RegionUm
 from glandmap.labels import Cover
 from glandmap.slides import Slide, Tissue
+from glandmap.slides.colour import without_black_filling
 
 # In coarser pixels than this, nuclei cannot be told from their surroundings.
 _COARSEST_MPP = 2.0
@@ -32,7 +33,7 @@ def read_square(slide: Slide, tissue: Tissue, cell: tuple[int, int], side_um: fl
     region = RegionUm(left, top, width, height)
     pixels = slide.read(region, mpp)
     masks = [mask for mask in (pixels.unreadable, _ink(tissue, region, mpp)) if mask is not None]
-    return Square(region, pixels.rgb, np.logical_or.reduce(masks) if masks else None)
+    return Square(region, without_black_filling(pixels.rgb), np.logical_or.reduce(masks) if masks else None)
 
 
 def _ink(tissue: Tissue, region: RegionUm, mpp: float) -> NDArray[np.bool_] | None:

@@ -38,6 +38,7 @@ class Survey:
     palest: Counts = field(default_factory=lambda: _zeros(256))  # samples, by their lowest sweep rank
     glass: Counts = field(default_factory=lambda: _zeros(256))  # samples, by the green of their glass
     greens: Counts = field(default_factory=lambda: _zeros(256))  # pixels, by their green
+    lights: Counts = field(default_factory=lambda: _zeros(256))  # pixels, by their brightest channel
     saturations: Counts = field(default_factory=lambda: _zeros(101))  # blood-red pixels, by percent
 
     @classmethod
@@ -91,6 +92,7 @@ def survey_sample(
     if not colours.size:
         return Survey()
     colours = np.array(colours).reshape(-1, 3)
+    red, green, blue = colours.T
     curves = count_components(ranks, settings.mpp)
     lowest, highest = np.searchsorted(SWEEP, _PAPER_PEAKS)
     is_counted = settings.rule != Rule.PAPER or lowest < ranks.max() < highest
@@ -99,6 +101,7 @@ def survey_sample(
         nucleus_sized=curves.nucleus_sized,
         palest=np.bincount([shown_ranks.min()], minlength=256),
         glass=np.bincount([round(glass_green)], minlength=256),
-        greens=np.bincount(colours[:, 1], minlength=256),
+        greens=np.bincount(green, minlength=256),
+        lights=np.bincount(np.maximum(np.maximum(red, green), blue), minlength=256),
         saturations=count_saturations(colours),
     )

@@ -21,6 +21,7 @@ _PAPER_MEAN_THRESHOLD = 0.7
 
 # A lumen absorbs at most this share of the green that typical tissue absorbs.
 _LUMEN_SHARE = 0.2
+_BRIGHTEST_QUANTILE = 0.995
 # Contrast under these optical densities is noise.
 _LEAST_LUMEN_DENSITY = 0.03
 _LEAST_NUCLEUS_CONTRAST = 0.1
@@ -75,7 +76,7 @@ def choose_thresholds(survey: Survey, rule: Rule = Rule.ADAPTIVE) -> Thresholds:
 
 def _offset(survey: Survey) -> float:
     """The authors subtract each tile's least haematoxylin. Its median serves the whole slide."""
-    return float(SWEEP[max(_median(survey.palest) - 1, 0)]) if survey.sample_count else 0.0
+    return float(SWEEP[max(_quantile(survey.palest) - 1, 0)]) if survey.sample_count else 0.0
 
 
 def _nucleus_threshold(survey: Survey, offset: float, rule: Rule) -> tuple[float, Basis]:
@@ -91,9 +92,11 @@ def _nucleus_threshold(survey: Survey, offset: float, rule: Rule) -> tuple[float
 
 def _lumen_green(survey: Survey) -> int:
     """Both stains absorb green most, so green alone tells how much stain lies between a pixel and glass."""
-    densities = DENSITIES - DENSITIES[_median(survey.glass)]
+    # Where no glass is in view its colour is a guess, too bright if the lamp was dim.
+    glass = min(_quantile(survey.glass), _quantile(survey.lights, _BRIGHTEST_QUANTILE))
+    densities = DENSITIES - DENSITIES[glass]
     # Weighting pixels by their density keeps lumina, however many, from lowering the typical density.
-    typical = densities[_median(survey.greens * np.maximum(densities, 0))]
+    typical = densities[_quantile(survey.greens * np.maximum(densities, 0))]
     return int(np.argmax(densities <= max(_LUMEN_SHARE * typical, _LEAST_LUMEN_DENSITY)))
 
 
@@ -103,6 +106,6 @@ def _red_saturation_percent(survey: Survey) -> int:
     return max(PAPER_SATURATION_PERCENT, int(too_common))
 
 
-def _median(weights: NDArray[Any]) -> int:
-    """Return the index that halves a histogram."""
-    return int(np.searchsorted(weights.cumsum(), weights.sum() / 2))
+def _quantile(weights: NDArray[Any], share: float = 0.5) -> int:
+    """Return the index that has this share of a histogram at or below it."""
+    return int(np.searchsorted(weights.cumsum(), share * weights.sum()))

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from glandmap.components import DEFAULT_SETTINGS, MapSettings, read_regions
 from glandmap.errors import FileError, UsageError
-from glandmap.files import StrPath, refuse_overwriting
+from glandmap.files import StrPath, atomic_file, refuse_overwriting
 from glandmap.progress import track
-from glandmap.tables import write_csv
+from glandmap.tables import csv_line
 from glandmap.texture.features import FEATURE_NAMES
 from glandmap.texture.regions import RegionFeatures, region_features
 
-POSITION_COLUMNS = ("path", "row", "column", "x_um", "y_um", "width_um", "height_um", "tissue_share")
+_POSITION_COLUMNS = ("path", "row", "column", "x_um", "y_um", "width_um", "height_um", "tissue_share")
 
 
 @dataclass
@@ -39,7 +39,7 @@ def save_features(
     refuse_overwriting(path, inputs)
     outcome = TableOutcome()
 
-    def rows_of(source: StrPath) -> Iterator[list[object]]:
+    def lines_of(source: StrPath) -> Iterator[str]:
         try:
             measured = region_features(
                 read_regions(source, settings, mpp=mpp, workers=workers), workers=workers
@@ -50,18 +50,24 @@ def save_features(
             outcome.failures.append(error)
         else:
             outcome.regions += len(measured.bounds)
-            yield from _rows(source, measured, names)
+            yield from _lines(source, measured, names)
 
-    rows = chain.from_iterable(map(rows_of, track(inputs, "Files", len(inputs))))
+    lines = chain.from_iterable(map(lines_of, track(inputs, "Files", len(inputs))))
     # With nothing measured, an earlier table of this name is worth more than an empty one.
-    if first := next(rows, None):
-        write_csv(path, chain([first], rows), columns=[*POSITION_COLUMNS, *names])
+    if first := next(lines, None):
+        with (
+            atomic_file(path) as scratch,
+            scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="\r\n") as file,
+        ):
+            file.writelines(chain([csv_line([*_POSITION_COLUMNS, *names]) + "\n", first], lines))
     return outcome
 
 
-def _rows(source: StrPath, measured: RegionFeatures, names: Sequence[str]) -> Iterator[list[object]]:
+def _lines(source: StrPath, measured: RegionFeatures, names: Sequence[str]) -> Iterator[str]:
     values = measured.values[:, [FEATURE_NAMES.index(name) for name in names]]
+    # One format for a whole row is several times faster than the csv module.
+    numbers = ",%.10g" * len(names) + "\n"
     for index, bounds in enumerate(measured.bounds):
         place = (bounds.left, bounds.top, bounds.width, bounds.height, float(measured.tissue_shares[index]))
-        cell = int(measured.rows[index]), int(measured.columns[index])
-        yield [str(source), *cell, *(round(number, 4) for number in place), *values[index].tolist()]
+        cells = [source, measured.rows[index], measured.columns[index], *(round(value, 4) for value in place)]
+        yield csv_line(cells) + numbers % tuple(values[index].tolist())
