@@ -17,7 +17,7 @@ SETTINGS = MapSettings(reduction=1)
 
 
 def changed_shares(rgb, rule, folder):
-    """For each change, the share of pixels that change component with the old thresholds and with new ones."""
+    """Yield the shares of pixels that change component, with the old thresholds and with new ones."""
     fixed = thresholds_of(rgb, folder, rule)
     unaltered = component_map(rgb, fixed, SETTINGS)
     for change in STAIN_CHANGES.values():

@@ -8,6 +8,7 @@ from PIL import Image
 from glandmap.components import Thresholds
 from glandmap.slides import open_slide
 from tests.support.components import plain_map, synthetic_tissue, write_slide
+from tests.support.slides import damage_tile
 
 
 @pytest.mark.parametrize("rule", ["adaptive", "paper"])
@@ -31,6 +32,15 @@ def test_the_pyramid_lies_over_the_slide_and_follows_the_recorded_thresholds(cli
     assert (
         (np.asarray(Image.open(output.parent / "map.curve.png"))[..., :3] == (44, 160, 44)).all(axis=-1).any()
     )
+
+
+def test_a_corrupt_tile_is_unmapped_and_reported(cli, tmp_path):
+    slide, output = tmp_path / "slide.tif", tmp_path / "map.ome.tif"
+    tifffile.imwrite(slide, synthetic_tissue(720, 720)[0], tile=(240, 240), compression="zlib")
+    damage_tile(slide, 4)
+    assert "is damaged" in cli("components", slide, "--mpp", 0.5, "-o", output).err
+    assert "is damaged" in cli("features", slide, "--mpp", 0.5, "-o", tmp_path / "features.csv").err
+    np.testing.assert_array_equal(tifffile.imread(output) == 0, np.pad(np.ones((60, 60), bool), 60))
 
 
 def test_a_blank_slide_is_refused_and_nothing_is_written(cli, tmp_path):

@@ -1,7 +1,7 @@
 """Saving a whole slide's component map, with the evidence for its thresholds."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -20,6 +20,12 @@ from glandmap.slides import Slide, Tissue, write_ome_pyramid
 _FORMAT_VERSION = 1
 
 
+@dataclass(frozen=True)
+class SavedMap:
+    thresholds: Thresholds
+    damaged_regions: int
+
+
 def output_paths(path: StrPath) -> tuple[Path, Path, Path]:
     """Return the paths of a map, of its plot and of its thresholds."""
     path = Path(path)
@@ -36,7 +42,7 @@ def save_components(
     settings: MapSettings = DEFAULT_SETTINGS,
     *,
     workers: int | None = None,
-) -> Thresholds:
+) -> SavedMap:
     """Write the three files of `output_paths`. Regions without tissue are left unmapped."""
     map_path, plot_path, record_path = outputs = output_paths(path)
     for output in outputs:
@@ -45,6 +51,7 @@ def save_components(
     if not survey.sample_count:
         raise FileError(slide.path, "shows no tissue")
     thresholds = choose_thresholds(survey, settings.rule)
+    damaged = 0
     with blaming(map_path, "written"):
         map_path.parent.mkdir(parents=True, exist_ok=True)
         # Unreduced, a whole mount's map is several gigabytes, so it is put together on disk.
@@ -54,8 +61,9 @@ def save_components(
                 top, left = region.row * settings.map_px, region.column * settings.map_px
                 place = mosaic[top : top + region.levels.shape[0], left : left + region.levels.shape[1]]
                 place[:] = region.levels[: place.shape[0], : place.shape[1]]
+                damaged += region.damaged
             write_ome_pyramid(map_path, mosaic, settings.map_mpp, palette=COLOURS, workers=workers)
     save_curve_plot(plot_path, survey, thresholds)
-    record = {"format_version": _FORMAT_VERSION, "samples": survey.sample_count}
+    record = {"format_version": _FORMAT_VERSION, "samples": survey.sample_count, "damaged_regions": damaged}
     write_file(record_path, json.dumps(record | asdict(settings) | asdict(thresholds), indent=2) + "\n")
-    return thresholds
+    return SavedMap(thresholds, damaged)

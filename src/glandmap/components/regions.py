@@ -31,6 +31,7 @@ class ComponentRegion:
     bounds: RegionUm
     tissue_share: float  # of the whole cell
     levels: ComponentMap
+    damaged: bool = False  # some pixels were unreadable, and are unmapped
 
 
 def component_regions(
@@ -50,7 +51,7 @@ def component_regions(
     def map_cell(cell: Cell) -> tuple[ComponentRegion, Piece]:
         square = read_square(slide, tissue, cell, settings.region_um, settings.mpp)
         piece = classify(square.rgb, thresholds, settings, hidden=square.hidden)
-        return ComponentRegion(*cell, square.region, float(shares[cell]), piece.levels), piece
+        return ComponentRegion(*cell, square.region, float(shares[cell]), piece.levels, square.damaged), piece
 
     mapped = track(map_threads(map_cell, cells, workers), "Mapping components", len(cells))
     return _join_seams(mapped, settings.region_px)

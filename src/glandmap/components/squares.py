@@ -19,6 +19,7 @@ class Square(NamedTuple):
     region: RegionUm
     rgb: NDArray[np.uint8]
     hidden: NDArray[np.bool_] | None  # ink and unreadable pixels, if there are any
+    damaged: bool  # some pixels were unreadable
 
 
 def read_square(slide: Slide, tissue: Tissue, cell: tuple[int, int], side_um: float, mpp: float) -> Square:
@@ -33,7 +34,8 @@ def read_square(slide: Slide, tissue: Tissue, cell: tuple[int, int], side_um: fl
     region = RegionUm(left, top, width, height)
     pixels = slide.read(region, mpp)
     masks = [mask for mask in (pixels.unreadable, _ink(tissue, region, mpp)) if mask is not None]
-    return Square(region, without_black_filling(pixels.rgb), np.logical_or.reduce(masks) if masks else None)
+    hidden = np.logical_or.reduce(masks) if masks else None
+    return Square(region, without_black_filling(pixels.rgb), hidden, pixels.unreadable is not None)
 
 
 def _ink(tissue: Tissue, region: RegionUm, mpp: float) -> NDArray[np.bool_] | None:

@@ -1,7 +1,7 @@
 """The features of a stream of regions."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -13,6 +13,8 @@ from glandmap.parallel import map_threads
 from glandmap.texture.features import BATCH_SIZE, FEATURE_NAMES, feature_matrix
 from glandmap.texture.formulas import Floats
 
+_NO_MAP = np.zeros((0, 0), np.uint8)
+
 
 @dataclass(frozen=True)
 class RegionFeatures:
@@ -22,26 +24,26 @@ class RegionFeatures:
     columns: NDArray[np.intp]
     bounds: list[RegionUm]
     tissue_shares: Floats
+    damaged: NDArray[np.bool_]
     values: Floats  # (n, 156), in the order of FEATURE_NAMES
 
 
 def region_features(regions: Iterable[ComponentRegion], *, workers: int | None = None) -> RegionFeatures:
     """Measure the regions of `component_regions` as they come, keeping none of their maps."""
     stream = iter(regions)
-    rows, columns, bounds, shares = [], [], [], []
+    places: list[ComponentRegion] = []
 
     def next_maps() -> list[ComponentMap]:
         batch = list(islice(stream, BATCH_SIZE))
-        for region in batch:
-            rows.append(region.row)
-            columns.append(region.column)
-            bounds.append(region.bounds)
-            shares.append(region.tissue_share)
+        places.extend(replace(region, levels=_NO_MAP) for region in batch)
         return [region.levels for region in batch]
 
-    values = np.concatenate(
-        [np.empty((0, len(FEATURE_NAMES))), *map_threads(feature_matrix, iter(next_maps, []), workers)]
-    )
+    batches = list(map_threads(feature_matrix, iter(next_maps, []), workers))
     return RegionFeatures(
-        np.array(rows, np.intp), np.array(columns, np.intp), bounds, np.array(shares), values
+        rows=np.array([place.row for place in places], np.intp),
+        columns=np.array([place.column for place in places], np.intp),
+        bounds=[place.bounds for place in places],
+        tissue_shares=np.array([place.tissue_share for place in places]),
+        damaged=np.array([place.damaged for place in places], bool),
+        values=np.concatenate([np.empty((0, len(FEATURE_NAMES))), *batches]),
     )

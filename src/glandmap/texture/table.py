@@ -19,6 +19,7 @@ _POSITION_COLUMNS = ("path", "row", "column", "x_um", "y_um", "width_um", "heigh
 @dataclass
 class TableOutcome:
     regions: int = 0
+    damaged: list[StrPath] = field(default_factory=list)  # measured, but for some unreadable pixels
     failures: list[FileError] = field(default_factory=list)
 
 
@@ -50,6 +51,8 @@ def save_features(
             outcome.failures.append(error)
         else:
             outcome.regions += len(measured.bounds)
+            if measured.damaged.any():
+                outcome.damaged.append(source)
             yield from _lines(source, measured, names)
 
     lines = chain.from_iterable(map(lines_of, track(inputs, "Files", len(inputs))))

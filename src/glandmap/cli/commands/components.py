@@ -29,9 +29,12 @@ def components(
     settings = MapSettings(reduction=reduction, rule=rule)
     paths = output_paths(output)
     with open_slide(slide, mpp=mpp) as opened:
-        thresholds = save_components(
+        saved = save_components(
             opened, find_tissue(opened, workers=workers), output, settings, workers=workers
         )
+    if saved.damaged_regions:
+        typer.echo(f"warning: {slide}: is damaged; its unreadable pixels are left unmapped", err=True)
+    thresholds = saved.thresholds
     typer.echo(f"Nucleus threshold {thresholds.nucleus - thresholds.offset:.2f}: {thresholds.basis}")
     for path in paths:
         typer.echo(f"Wrote {path}")

@@ -30,6 +30,8 @@ def features(
     settings = MapSettings(region_um=region_um, reduction=reduction, rule=rule)
     names = PAPER_FEATURES if paper_features else FEATURE_NAMES
     outcome = save_features(inputs, output, settings, names=names, mpp=mpp, workers=workers)
+    for path in outcome.damaged:
+        typer.echo(f"warning: {path}: is damaged; its unreadable pixels were not measured", err=True)
     for failure in outcome.failures:
         typer.echo(f"error: {failure}", err=True)
     if outcome.regions:
