@@ -3,6 +3,7 @@ from .colour import without_black_filling
 from .cover import classify_cover
 from .describe import describe_slide
 from .formats import SLIDE_SUFFIXES
+from .formats.lzw import unpack_lzw
 from .formats.tiff_scale import stated_tiff_mpp
 from .ome import write_ome_pyramid
 from .pixels import Pixels
@@ -20,6 +21,7 @@ __all__ = [
     "find_tissue",
     "open_slide",
     "stated_tiff_mpp",
+    "unpack_lzw",
     "without_black_filling",
     "write_ome_pyramid",
 ]

@@ -15,6 +15,7 @@ DENSITY_UNIT = 80
 # Scanners and converters fill what was not scanned with black, which JPEG lifts a little.
 BLACKEST_INK = 12
 
+_FILLING_EDGE = 100
 _USUAL_GLASS = (245, 245, 245)
 _DIMMEST_GLASS = 150
 _GLASS_NOISE = 4
@@ -35,14 +36,16 @@ class Density(NamedTuple):
 
 def without_black_filling(rgb: Rgb) -> Rgb:
     """Return the picture with black borders and black tiles made white, or itself if it has none."""
-    black, lifted = np.zeros(3, np.uint8), np.full(3, BLACKEST_INK, np.uint8)
-    if not cv2.inRange(np.ascontiguousarray(rgb[::8, ::8]), black, lifted).any():
+    if not _darker_than(np.ascontiguousarray(rgb[::8, ::8]), BLACKEST_INK).any():
         return rgb
     # The darkest nuclei are too small to survive the erosion. The dilation takes in the filling's soft edge.
-    filling = cv2.erode(cv2.inRange(rgb, black, lifted), np.ones((7, 7), np.uint8))
-    return rgb | cv2.dilate(filling, np.ones((11, 11), np.uint8))[..., np.newaxis].astype(
-        np.uint8, copy=False
-    )
+    cores = cv2.erode(_darker_than(rgb, BLACKEST_INK), np.ones((7, 7), np.uint8))
+    filling: Plane = cv2.dilate(cores, np.ones((11, 11), np.uint8)) & _darker_than(rgb, _FILLING_EDGE)
+    return rgb | filling[..., np.newaxis]
+
+
+def _darker_than(rgb: Rgb, level: int) -> Plane:
+    return cv2.inRange(rgb, (0, 0, 0), (level, level, level))
 
 
 def glass_colour(rgb: Rgb) -> Colour:
@@ -80,6 +83,6 @@ def exceeds(plane: Plane, factor: float, other: Plane, margin: float = 0) -> Pla
     return above(cv2.addWeighted(plane, 1, other, -factor, -margin * DENSITY_UNIT), 0)
 
 
-def square(side_um: float, mpp: float) -> Plane:
+def square(side_um: float, mpp: float, *, smallest_px: int = 1) -> Plane:
     """Return a structuring element of an odd number of pixels, as near to `side_um` as can be."""
-    return np.ones((2 * int(side_um / mpp / 2) + 1,) * 2, np.uint8)
+    return np.ones((max(smallest_px, 2 * int(side_um / mpp / 2) + 1),) * 2, np.uint8)

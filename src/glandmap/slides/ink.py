@@ -26,10 +26,13 @@ def _foreign_colours(density: Density, mpp: float) -> Plane:
     """Haematoxylin and eosin both take green most. Every ink but red takes as much red or blue, or more."""
     red, green, blue = density
     lightest, darkest = cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
-    is_dark = above(lightest, 1.2 * DENSITY_UNIT)
-    green_or_blue = exceeds(red, 1.25, green, 0.12) | (is_dark & exceeds(red, 1.15, green))
+    green_or_blue = exceeds(red, 1.25, green, 0.12) | (
+        above(red, 1.5 * DENSITY_UNIT) & exceeds(red, 1.12, green)
+    )
     yellow_or_brown = exceeds(blue, 1.2, green, 0.15)
-    black = is_dark & exceeds(lightest, 0.85, darkest)
+    black = above(lightest, 1.2 * DENSITY_UNIT) & exceeds(lightest, 0.85, darkest)
+    # Over tissue, black takes on some of the stain's colour.
+    black |= above(lightest, 1.9 * DENSITY_UNIT) & exceeds(lightest, 0.72, darkest)
     ink = _solid(green_or_blue | yellow_or_brown | black, mpp)
     if not cv2.countNonZero(ink):
         return ink
@@ -41,7 +44,7 @@ def _red_pen(density: Density, stained: Plane, mpp: float) -> Plane:
     """If there is a stroke of pure red, return all that is far warmer than the slide's own eosin."""
     warmth = cv2.subtract(density.blue, density.red)
     is_red = stained & exceeds(warmth, 0.55, density.green)
-    cores = _solid(is_red & above(warmth, 0.5 * DENSITY_UNIT), min(mpp, _NARROWEST_INK_UM / 2))
+    cores = _solid(is_red & above(warmth, 0.5 * DENSITY_UNIT), mpp)
     if not _has_stroke(cores, stained, mpp):
         return np.zeros_like(cores)
     eosin = warmth[::2, ::2][(stained & ~is_red)[::2, ::2] > 0]
@@ -49,7 +52,9 @@ def _red_pen(density: Density, stained: Plane, mpp: float) -> Plane:
     warm = above(warmth, max(0.3 * DENSITY_UNIT, 3 * usual)) & exceeds(warmth, 0.42, density.green)
     faint = exceeds(warmth, 0.5, density.green) & above(warmth, 1.5 * usual)
     near = cv2.dilate(cores, square(_STREAKS_UM, mpp))
-    return _with_fading_edge(_solid(warm & near, mpp), faint, mpp)
+    # A drying pen leaves streaks, which are joined before their width is judged.
+    streaks = cv2.morphologyEx(warm & near, cv2.MORPH_CLOSE, square(_NARROWEST_INK_UM, mpp, smallest_px=3))
+    return _with_fading_edge(_solid(streaks, mpp), faint, mpp)
 
 
 def _has_stroke(cores: Plane, stained: Plane, mpp: float) -> bool:
@@ -68,7 +73,7 @@ def _has_stroke(cores: Plane, stained: Plane, mpp: float) -> bool:
 
 
 def _solid(mask: Plane, mpp: float) -> Plane:
-    return cv2.morphologyEx(mask, cv2.MORPH_OPEN, square(_NARROWEST_INK_UM, mpp))
+    return cv2.morphologyEx(mask, cv2.MORPH_OPEN, square(_NARROWEST_INK_UM, mpp, smallest_px=3))
 
 
 def _with_fading_edge(ink: Plane, faint: Plane, mpp: float) -> Plane:

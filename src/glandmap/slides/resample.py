@@ -35,11 +35,10 @@ class Sampling:
     def centre(self, index: int) -> float:
         return (index + self.phase + 0.5) * self.step - 0.5
 
-    def support(self, level_px: int) -> Span:
+    def support(self) -> Span:
         """Return the level's pixels that interpolation and smoothing reach."""
-        start = math.floor(self.centre(self.pixels.start)) - 2
-        stop = math.floor(self.centre(self.pixels.stop - 1)) + 4
-        return Span(min(max(start, 0), level_px - 1), min(max(stop, 1), level_px))
+        first, last = self.centre(self.pixels.start), self.centre(self.pixels.stop - 1)
+        return Span(math.floor(first) - 2, math.floor(last) + 4)
 
     def runs(self, support: Span) -> Iterator[tuple[slice, slice, float, float]]:
         """Yield each run's place, the part of `support` it needs, its first position there, and the step."""
@@ -47,7 +46,7 @@ class Sampling:
         for anchor in range(self.pixels.start // _RUN_PX * _RUN_PX, self.pixels.stop, _RUN_PX):
             start, stop = max(anchor, self.pixels.start), min(anchor + _RUN_PX, self.pixels.stop)
             first = _quantised(self.centre(anchor)) + (start - anchor) * step - support.start
-            skipped = min(max(math.floor(first), 0), support.size - 1)
+            skipped = math.floor(first)
             part = slice(skipped, skipped + math.ceil((stop - start) * step) + 3)
             yield slice(start - self.pixels.start, stop - self.pixels.start), part, first - skipped, step
 
@@ -67,8 +66,8 @@ def resample(level: Level, y: Sampling, x: Sampling, cache: TileCache) -> Pixels
     """Return the wanted pixels. Past its edges, the level's last pixels are repeated."""
     if y.is_copy and x.is_copy and y.pixels.stop <= level.y.size and x.pixels.stop <= level.x.size:
         return level.read(y.pixels, x.pixels, cache)
-    rows, columns = y.support(level.y.size), x.support(level.x.size)
-    source = level.read(rows, columns, cache)
+    rows, columns = y.support(), x.support()
+    source = _read_extended(level, rows, columns, cache)
     rgb: NDArray[Any] = source.rgb
     if max(y.step, x.step) > _LARGEST_UNSMOOTHED_STEP:
         rgb = cv2.sepFilter2D(rgb, -1, x.smoothing(), y.smoothing(), borderType=cv2.BORDER_REPLICATE)
@@ -95,3 +94,24 @@ def _interpolate(source: NDArray[Any], y: Sampling, x: Sampling, rows: Span, col
                 borderMode=cv2.BORDER_REPLICATE,
             )
     return result
+
+
+def _read_extended(level: Level, rows: Span, columns: Span, cache: TileCache) -> Pixels:
+    """Read a box that may overhang the level. OpenCV's own borders are rounded differently from the rest."""
+    (inner_rows, pad_y), (inner_columns, pad_x) = (
+        _clipped(rows, level.y.size),
+        _clipped(columns, level.x.size),
+    )
+    pixels = level.read(inner_rows, inner_columns, cache)
+    if not any(pad_y + pad_x):
+        return pixels
+    rgb = np.asarray(cv2.copyMakeBorder(pixels.rgb, *pad_y, *pad_x, cv2.BORDER_REPLICATE))
+    return Pixels(
+        rgb, None if pixels.unreadable is None else np.pad(pixels.unreadable, (pad_y, pad_x), "edge")
+    )
+
+
+def _clipped(span: Span, size: int) -> tuple[Span, tuple[int, int]]:
+    inner = Span(min(max(span.start, 0), size - 1), min(span.stop, size))
+    before = max(-span.start, 0)
+    return inner, (before, span.size - inner.size - before)

@@ -11,12 +11,13 @@ from typing import Any
 import tifffile
 
 from glandmap.slides.formats.source import Source, UnusableError
-from glandmap.slides.formats.tiff_levels import TiffBytes, tiff_level
+from glandmap.slides.formats.tiff_levels import TiffBytes, tiff_levels
 from glandmap.slides.formats.tiff_scale import tiff_pixel_size
 
 # tifffile's warnings about damaged files quote their metadata. The user gets our own message instead.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
+_DESCRIPTION_TAG = 270
 # The pages of one level: one with all the colours, or three with one each.
 Pages = Sequence[Any]
 
@@ -35,7 +36,7 @@ def open_tiff(path: Path) -> Source:
         pixel_size = tiff_pixel_size(tiff, base)
         file = TiffBytes(path)
         try:
-            levels = [tiff_level(file, pages, base) for pages in pyramid]
+            levels = tiff_levels(file, pyramid)
         except BaseException:
             file.close()
             raise
@@ -49,12 +50,22 @@ def _refuse_cut_off(tiff: tifffile.TiffFile) -> None:
     (following,) = struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))
     starts = [following, *(offset for page in pages for offset in page.subifds or ())]
     children = (child for page in pages for child in page.pages or ())
-    if not pages or max(starts) >= size or any(_data_end(page) > size for page in chain(pages, children)):
-        raise UnusableError("is cut off: its pixels run past the end of the file; copy it again")
+    if not pages or max(starts) >= size or any(_end(page) > size for page in chain(pages, children)):
+        raise UnusableError("is cut off: part of it lies past the end of the file; copy it again")
 
 
-def _data_end(page: Any) -> int:
-    return max(map(operator.add, page.dataoffsets, page.databytecounts))
+def _end(page: Any) -> int:
+    """Return where a page's pixels and description end. tifffile drops a description that is cut off."""
+    end = max(map(operator.add, page.dataoffsets, page.databytecounts))
+    file, layout = page.parent.filehandle, page.parent.tiff
+    file.seek(page.offset)
+    (count,) = struct.unpack(layout.tagnoformat, file.read(layout.tagnosize))
+    for code, _, length, value in struct.iter_unpack(
+        layout.tagheaderformat, file.read(count * layout.tagsize)
+    ):
+        if code == _DESCRIPTION_TAG and length > layout.tagoffsetthreshold:
+            end = max(end, struct.unpack(layout.offsetformat, value)[0] + length)
+    return end
 
 
 def _pyramid(tiff: tifffile.TiffFile) -> list[Pages]:

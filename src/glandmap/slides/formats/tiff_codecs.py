@@ -10,11 +10,23 @@ import simplejpeg
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, PHOTOMETRIC, TIFF
 
+from glandmap.slides.formats.lzw import unpack_lzw
 from glandmap.slides.formats.source import UnusableError
 from glandmap.slides.pixels import WHITE, Rgb, to_rgb
 
 _JPEG_2000 = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.APERIO_JP2000_RGB, COMPRESSION.JPEG2000)
 _LARGEST_SHRINK = 8
+# What the decoders raise on damaged data.
+DECODING_ERRORS = (
+    ValueError,
+    TypeError,
+    RuntimeError,
+    OSError,
+    LookupError,
+    SyntaxError,
+    MemoryError,
+    cv2.error,
+)
 _JPEG_START = b"\xff\xd8"
 # Adobe's marker, saying that the samples are RGB. Without it a decoder takes them for YCbCr.
 _JPEG_IS_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
@@ -24,7 +36,7 @@ _READABLE_COLOURS = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC
 class Codec:
     """Decodes the tiles or strips of one page. Threads may share it."""
 
-    def __init__(self, page: Any) -> None:
+    def __init__(self, page: Any, bits: int) -> None:
         _refuse_unreadable(page)
         self.page = page
         self.across = -(-page.imagewidth // page.tilewidth) if page.is_tiled else 1
@@ -35,7 +47,7 @@ class Codec:
         # tifffile reads these from the file on first use, and the file is about to be closed.
         self._decode_any = page.decode
         self._palette = page.colormap if page.photometric == PHOTOMETRIC.PALETTE else None
-        self._bits = _significant_bits(page)
+        self._bits = bits if self._palette is None else 16 if self._palette.max() > WHITE else 8
         marker = _JPEG_IS_RGB if self._is_jpeg and page.photometric == PHOTOMETRIC.RGB else b""
         self._jpeg_header = _JPEG_START + marker + (page.jpegtables or b"")[2:-2]
 
@@ -49,7 +61,7 @@ class Codec:
             return self._decode_jpeg(pieces[0], shrink)
         if self._is_jpeg_2000:
             return self._decode_jpeg_2000(pieces[0], index, shrink)
-        return self.to_rgb([self._decode_samples(piece, index) for piece in pieces])
+        return self.to_rgb([self.decode_samples(piece, index) for piece in pieces])
 
     def to_rgb(self, planes: Sequence[NDArray[Any]]) -> Rgb:
         samples = planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)
@@ -60,8 +72,16 @@ class Codec:
         rgb = to_rgb(samples[..., :colours], bits=self._bits, premultiplied=1 in self.page.extrasamples)
         return WHITE - rgb if self.page.photometric == PHOTOMETRIC.MINISWHITE else rgb
 
-    def _decode_samples(self, data: bytes, index: int) -> NDArray[Any]:
-        return self._decode_any(data, index, jpegtables=self.page.jpegtables)[0][0]
+    def decode_samples(self, data: bytes, index: int) -> NDArray[Any]:
+        page = self.page
+        if page.compression == COMPRESSION.LZW:
+            rows = page.tilelength or min(page.rowsperstrip, page.imagelength - index * page.rowsperstrip)
+            row_bits = (page.tilewidth or page.imagewidth) * page.shaped[-1] * page.bitspersample
+            # Other sample sizes are left to tifffile, once the data is known to be sound.
+            unpacked = unpack_lzw(data, rows * -(-row_bits // 8))
+            if page.bitspersample == 8:
+                return TIFF.UNPREDICTORS[page.predictor](unpacked.reshape(rows, -1, page.shaped[-1]), axis=1)
+        return self._decode_any(data, index, jpegtables=page.jpegtables)[0][0]
 
     def _decode_jpeg(self, data: bytes, shrink: int) -> Rgb:
         # Unlike other decoders, this one fails on damaged data instead of inventing pixels.
@@ -72,7 +92,7 @@ class Codec:
         return simplejpeg.decode_jpeg(stream, min_height=rows, min_width=columns)
 
     def _decode_jpeg_2000(self, data: bytes, index: int, shrink: int) -> Rgb:
-        rgb = self._decode_samples(data, index) if shrink == 1 else _decode_reduced_jpeg_2000(data, shrink)
+        rgb = self.decode_samples(data, index) if shrink == 1 else _decode_reduced_jpeg_2000(data, shrink)
         # Both decoders convert YCbCr themselves only if it is subsampled, which byte 46 tells.
         if self.page.compression == COMPRESSION.APERIO_JP2000_YCBC and data[46] == 1:
             return np.asarray(cv2.cvtColor(rgb[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB))
@@ -93,19 +113,14 @@ def _decode_reduced_jpeg_2000(data: bytes, shrink: int) -> Rgb:
     return np.asarray(image)
 
 
-def _significant_bits(page: Any) -> int:
-    if page.photometric == PHOTOMETRIC.PALETTE:
-        return 16 if page.colormap.max() > WHITE else 8
-    largest = np.max(page.tags.valueof("MaxSampleValue", 0))
-    return int(largest).bit_length() if page.bitspersample > 8 and largest >= WHITE else page.bitspersample
-
-
 def _refuse_unreadable(page: Any) -> None:
     if page.compression not in TIFF.DECOMPRESSORS:
         raise UnusableError(f"uses TIFF compression {int(page.compression)}, which glandmap cannot decode")
     is_coded_ycbcr = page.photometric == PHOTOMETRIC.YCBCR and page.compression in TIFF.IMAGE_COMPRESSIONS
     if page.photometric not in _READABLE_COLOURS and not is_coded_ycbcr:
         raise UnusableError("stores its colours in a form that glandmap cannot read; save it as RGB")
+    if page.dtype is None or page.dtype.kind not in "buif" or not isinstance(page.bitspersample, int):
+        raise UnusableError("stores its samples in a form that glandmap cannot read; save it as 8-bit RGB")
     if page.samplesperpixel > 4:
         raise UnusableError(
             f"is not H&E: it has {page.samplesperpixel} channels, as fluorescence does, and not RGB"

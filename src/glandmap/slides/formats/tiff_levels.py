@@ -4,20 +4,22 @@ import math
 import os
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from glandmap.slides.formats.source import refuse_large_picture
-from glandmap.slides.formats.tiff_codecs import Codec
+from glandmap.slides.formats.source import UnusableError, refuse_large_picture
+from glandmap.slides.formats.tiff_codecs import DECODING_ERRORS, Codec
 from glandmap.slides.levels import Axis, Level, TileCache
 from glandmap.slides.pixels import Pixels, Rgb
 
 # A strip serves a whole row of reads, so all the strips under one are worth keeping.
 _STRIP_CACHE_BYTES = 400_000_000
 _RAW_TILE_ROWS, _RAW_TILE_COLUMNS = 256, 1024
+_PROBED_PIECES, _PROBED_BYTES = 7, 2**22
 
 
 class TiffBytes:
@@ -41,10 +43,13 @@ class TiffBytes:
 class _Plane:
     """The stored pieces, row by row, of all colours or of one."""
 
-    def __init__(self, page: Any, index: int, count: int) -> None:
-        pieces = len(page.dataoffsets) // count
-        self.offsets = np.array(page.dataoffsets[index * pieces : (index + 1) * pieces], np.int64)
-        self.sizes = np.array(page.databytecounts[index * pieces : (index + 1) * pieces], np.int64)
+    def __init__(self, page: Any, index: int) -> None:
+        count = math.prod(page.keyframe.chunked) // page.keyframe.shaped[0]
+        pieces = slice(index * count, (index + 1) * count)
+        self.offsets = np.array(page.dataoffsets[pieces], np.int64)
+        self.sizes = np.array(page.databytecounts[pieces], np.int64)
+        if not len(self.offsets) == len(self.sizes) == count:
+            raise UnusableError("is damaged: it lists fewer tiles than its size needs")
 
 
 class _CodedLevel(Level):
@@ -74,7 +79,7 @@ class _CodedLevel(Level):
             if not all(pieces):
                 return self.blank_tile(row, column, unreadable=any(p.sizes[index] for p in self._planes))
             rgb = self._codec.decode(pieces, index, self._shrink)
-        except (ValueError, RuntimeError, OSError, IndexError, SyntaxError):
+        except DECODING_ERRORS:
             return self.blank_tile(row, column, unreadable=True)
         is_whole = rgb.shape == (self.y.tile, self.x.tile, 3)
         if is_whole or self._covers(rgb, row, column):
@@ -103,7 +108,7 @@ class _RawStripLevel(Level):
     def tile(self, row: int, column: int, cache: TileCache) -> Pixels:
         try:
             return Pixels(self._codec.to_rgb([self._samples(plane, row, column) for plane in self._planes]))
-        except (ValueError, OSError, IndexError):
+        except DECODING_ERRORS:
             return self.blank_tile(row, column, unreadable=True)
 
     def _samples(self, plane: _Plane, row: int, column: int) -> NDArray[Any]:
@@ -117,12 +122,34 @@ class _RawStripLevel(Level):
         return np.frombuffer(data, self._dtype).reshape(rows.size, columns.size, -1)
 
 
-def tiff_level(file: TiffBytes, pages: Sequence[Any], base: Any) -> Level:
-    """Return the level held by one page, or by one page a colour. `base` is the page of level 0."""
-    page = pages[0].keyframe
-    codec = Codec(page)
-    separate = page.shaped[0]
-    planes = [_Plane(each, index, separate) for each in pages for index in range(separate)]
+def tiff_levels(file: TiffBytes, pyramid: Sequence[Sequence[Any]]) -> list[Level]:
+    """Return a pyramid's levels, each of which is held by one page, or by one page a colour."""
+    base = pyramid[0][0].keyframe
+    bits = _used_bits(file, base)
+    return [_level(file, pages, Codec(pages[0].keyframe, bits), base) for pages in pyramid]
+
+
+def _used_bits(file: TiffBytes, page: Any) -> int:
+    """Cameras store 8 to 14 bits in 16, seldom saying so. Light through a slide nearly fills their range."""
+    if page.dtype != np.uint16:
+        return page.bitspersample
+    codec, plane, brightest = Codec(page, page.bitspersample), _Plane(page, 0), 0
+    for index in set(np.linspace(0, len(plane.sizes) - 1, _PROBED_PIECES, dtype=int).tolist()):
+        with suppress(*DECODING_ERRORS):
+            if codec.is_raw:
+                data = file.read(plane.offsets[index], min(plane.sizes[index], _PROBED_BYTES))
+                samples = np.frombuffer(data, f"{page.parent.byteorder}u2")
+            else:
+                samples = codec.decode_samples(file.read(plane.offsets[index], plane.sizes[index]), index)
+            brightest = max(brightest, int(samples.max()))
+    return (
+        next(bits for bits in (8, 10, 12, 14, 16) if brightest < 2**bits) if brightest else page.bitspersample
+    )
+
+
+def _level(file: TiffBytes, pages: Sequence[Any], codec: Codec, base: Any) -> Level:
+    page = codec.page
+    planes = [_Plane(each, index) for each in pages for index in range(page.shaped[0])]
     down_y, down_x = _downsamples(page, base)
     y = Axis(page.imagelength, page.tilelength or min(page.rowsperstrip, page.imagelength), down_y)
     x = Axis(page.imagewidth, page.tilewidth or page.imagewidth, down_x)
