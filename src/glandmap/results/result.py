@@ -1,5 +1,6 @@
 """What was found on one slide."""
 
+from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -9,15 +10,19 @@ import numpy as np
 from pydantic import Field, InstanceOf
 from shapely import MultiPolygon
 
-from glandmap.errors import FileError, blaming
+from glandmap.annotations.polygons import union
+from glandmap.errors import FileError, UsageError, blaming
 from glandmap.files import StrPath
 from glandmap.geometry import PixelFrame
-from glandmap.labels import PATTERNS, Specimen
+from glandmap.labels import PATTERNS, Label, Specimen
 from glandmap.models import Manifest, ProbabilityMap
 from glandmap.pathology import Core, Lesion, Rules, find_cores, find_lesions, trace_tissue
 from glandmap.pathology.cores import measure_cores
 from glandmap.pathology.lesions import Outlines, grade
-from glandmap.records import Record
+from glandmap.records import GeometryUm, Record
+from glandmap.results.corrections import Action, Corrections
+from glandmap.results.fingerprints import fingerprint
+from glandmap.results.painting import Painting
 from glandmap.slides import Slide, open_slide
 
 FORMAT_VERSION: Final = 1
@@ -37,17 +42,24 @@ class Source(Record):
     size_bytes: int
     modified_ns: int
     given_mpp: float | None = None
+    fingerprint: str = ""
 
     @classmethod
     def of(cls, path: StrPath, given_mpp: float | None = None) -> Self:
         path = Path(path).absolute()
         with blaming(path, "read"):
             facts = path.stat()
-        return cls(path=path, size_bytes=facts.st_size, modified_ns=facts.st_mtime_ns, given_mpp=given_mpp)
+        return cls(
+            path=path,
+            size_bytes=facts.st_size,
+            modified_ns=facts.st_mtime_ns,
+            given_mpp=given_mpp,
+            fingerprint=fingerprint(path),
+        )
 
     def open(self) -> Slide:
-        """Open the slide again. A copy has another date, so only its size tells that it is the same."""
-        if self.of(self.path).size_bytes != self.size_bytes:
+        """Open the slide again. A copy has another date, so only its content tells that it is the same."""
+        if fingerprint(self.path) != self.fingerprint:
             raise FileError(self.path, "has changed since it was mapped")
         return open_slide(self.path, mpp=self.given_mpp)
 
@@ -58,6 +70,19 @@ class NotAssessed(Record):
     unreadable_mm2: float
     blurred_mm2: float
     ink_mm2: float
+
+
+class Review(Record):
+    """What a pathologist has done to a result, and what the result was before."""
+
+    edits: int
+    last_edit: datetime
+    whole_slide: bool
+    revision: str
+    # The share of the cancer that a pathologist accepted, regraded or drew.
+    confirmed_percent: float | None
+    unreviewed_cancer_mm2: float
+    unreviewed_outlines: dict[Label, GeometryUm] = Field(repr=False)
 
 
 class SlideResult(Record):
@@ -84,6 +109,8 @@ class SlideResult(Record):
     overview_mpp: float
     cores: list[Core] = []
     lesions: list[Lesion] = []
+    review: Review | None = None
+    corrections: InstanceOf[Corrections] | None = Field(default=None, exclude=True, repr=False)
     probabilities: InstanceOf[ProbabilityMap] = Field(exclude=True, repr=False)
     # An RGB picture of the whole slide, from its corner, at `overview_mpp`.
     overview: InstanceOf[np.ndarray[Any, Any]] = Field(exclude=True, repr=False)
@@ -92,6 +119,19 @@ class SlideResult(Record):
     def index_lesion(self) -> Lesion | None:
         """The lesion of the highest grade group, and among those the largest."""
         return max(self.lesions, key=lambda lesion: (lesion.grade_group or 0, lesion.area_mm2), default=None)
+
+    @property
+    def reviewed(self) -> bool:
+        return self.review is not None
+
+    @property
+    def unreviewed_outlines(self) -> dict[Label, MultiPolygon]:
+        """The cancer under each label before any correction, in µm."""
+        if self.review:
+            return self.review.unreviewed_outlines
+        labels = sorted({label for lesion in self.lesions for label in lesion.parts})
+        parts = [lesion.parts for lesion in self.lesions]
+        return {label: union(part[label] for part in parts if label in part) for label in labels}
 
     @cached_property
     def tissue_outline(self) -> MultiPolygon:
@@ -106,6 +146,8 @@ class SlideResult(Record):
         no_cancer = not lesions and self.mean_pattern_probability is not None
         return self.model_copy(
             update={
+                "review": None,
+                "corrections": None,
                 "lesions": lesions,
                 "cores": measure_cores(cores, lesions),
                 "cancer_mm2": float(sum(lesion.area_mm2 for lesion in lesions)),
@@ -116,6 +158,31 @@ class SlideResult(Record):
             }
         )
 
+    def with_corrections(self, corrections: Corrections | None) -> Self:
+        """Return this slide with these edits, in place of any earlier ones, over its unreviewed outlines."""
+        if corrections is None or not corrections.edits:
+            return self.with_outlines(self.unreviewed_outlines) if self.review else self
+        if corrections.slide != self.source.fingerprint:
+            raise UsageError(f"these corrections were made for another slide than {self.name}")
+        if self.review and self.review.revision == corrections.revision:
+            return self.model_copy(update={"corrections": corrections})
+        painting = Painting.of(self.unreviewed_outlines, self.frame, self.rules)
+        return self.with_painting(painting.after(corrections.edits), corrections)
+
+    def with_painting(self, painting: Painting, corrections: Corrections) -> Self:
+        """The last step of `with_corrections`, for a caller who paints one edit at a time."""
+        review = Review(
+            edits=len(corrections.edits),
+            last_edit=corrections.edits[-1].made,
+            whole_slide=any(edit.action is Action.CHECK for edit in corrections.edits),
+            revision=corrections.revision,
+            confirmed_percent=painting.confirmed_percent,
+            unreviewed_cancer_mm2=self.review.unreviewed_cancer_mm2 if self.review else self.cancer_mm2,
+            unreviewed_outlines=self.unreviewed_outlines,
+        )
+        corrected = self.with_outlines(painting.outlines)
+        return corrected.model_copy(update={"review": review, "corrections": corrections})
+
     def save(self, folder: StrPath) -> Path:
         """Write the report and every result file into `folder`, and return the report's path."""
         from glandmap.results.store import save_result
@@ -125,7 +192,13 @@ class SlideResult(Record):
     def __repr__(self) -> str:
         return (
             f"<SlideResult {self.name}: {self.status}, {self.cancer_mm2:.2f} of {self.tissue_mm2:.2f} mm² "
-            f"cancer in {len(self.lesions)} lesions, grade group {self.grade_group}>"
+            f"cancer in {len(self.lesions)} lesions, grade group {self.grade_group}"
+            f"{', reviewed' if self.review else ''}>"
         )
 
     __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        from glandmap.results.notebook import render_for_notebook
+
+        return render_for_notebook(self)

@@ -1,0 +1,18 @@
+"""A result as a notebook shows it."""
+
+from glandmap.results.pages import render_page
+from glandmap.results.result import SlideResult
+from glandmap.results.slide_report import _pin_um, draw_overlay
+
+_LONGEST_PX = 900
+
+
+def render_for_notebook(result: SlideResult) -> str:
+    overlay = draw_overlay(result, _LONGEST_PX)
+    return render_page(
+        "results/templates/notebook.html",
+        result=result,
+        overlay=overlay,
+        pins=[(lesion.number, overlay.percent(*_pin_um(lesion))) for lesion in result.lesions],
+        labels=sorted({label for lesion in result.lesions for label in lesion.parts}),
+    )

@@ -1,0 +1,92 @@
+"""Painting edits over outlines. What a pathologist decided stays apart from what nobody has judged."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Self
+
+import numpy as np
+import shapely
+from shapely import MultiPolygon
+from shapely.geometry.base import BaseGeometry
+
+from glandmap.annotations.polygons import polygons_in, union
+from glandmap.geometry import UM2_PER_MM2, PixelFrame
+from glandmap.labels import Label
+from glandmap.pathology import Rules
+from glandmap.pathology.lesions import Outlines, Piece
+from glandmap.results.corrections import Edit
+
+# Another model draws the same lesion a little wider. Without this rim, a rejected one would return as a ring.
+RIM_UM = 250.0
+# Cutting along an outline that was rounded to 0.01 px leaves shreds no thicker than this.
+_SHRED_UM = 0.05
+
+
+@dataclass(frozen=True)
+class Painting:
+    """Pieces in µm that do not overlap. Those `decided` to be no cancer have the label `BENIGN`."""
+
+    frame: PixelFrame
+    rules: Rules
+    unjudged: Sequence[Piece]
+    decided: Sequence[Piece] = ()
+
+    @classmethod
+    def of(cls, outlines: Outlines, frame: PixelFrame, rules: Rules) -> Self:
+        return cls(frame, rules, _pieces(outlines))
+
+    def after(self, edits: Iterable[Edit]) -> "Painting":
+        return reduce(Painting._painted, edits, self)
+
+    @property
+    def outlines(self) -> dict[Label, MultiPolygon]:
+        """All the cancer."""
+        return _by_label([piece for piece in (*self.unjudged, *self.decided) if piece[0].is_cancer])
+
+    @property
+    def decided_outlines(self) -> dict[Label, MultiPolygon]:
+        return _by_label(self.decided)
+
+    @property
+    def confirmed_percent(self) -> float | None:
+        """The share of the cancer that was decided, or None if there is no cancer."""
+        confirmed = sum(polygon.area for label, polygon in self.decided if label.is_cancer)
+        whole = confirmed + sum(polygon.area for _, polygon in self.unjudged)
+        return 100 * (confirmed / whole) if whole else None
+
+    def _painted(self, edit: Edit) -> "Painting":
+        areas = edit.areas_um(self.frame)
+        covered = union(areas.values())
+        if edit.action.judges_a_lesion:
+            speck_um2 = self.rules.speck_mm2 * UM2_PER_MM2
+            unjudged = _erased(self.unjudged, covered, rim_um=RIM_UM, smallest_um2=speck_um2)
+        else:
+            unjudged = _erased(self.unjudged, covered)
+        return replace(self, unjudged=unjudged, decided=_erased(self.decided, covered) + _pieces(areas))
+
+
+def _erased(
+    pieces: Sequence[Piece], area: BaseGeometry, *, rim_um: float = 0, smallest_um2: float = 0
+) -> list[Piece]:
+    """Take an area, and a rim around it, from the pieces that meet it. The others are left as they are."""
+    shapely.prepare(area)
+    meets = shapely.intersects(area, np.array([polygon for _, polygon in pieces], dtype=object))
+    eraser = area.simplify(rim_um / 8).buffer(rim_um, quad_segs=4) if rim_um and meets.any() else area
+    kept = [piece for piece, met in zip(pieces, meets, strict=True) if not met]
+    for label, polygon in (pieces[index] for index in np.flatnonzero(meets)):
+        kept += [
+            (label, rest)
+            for rest in polygons_in(polygon - eraser)
+            if rest.area >= max(smallest_um2, _SHRED_UM * rest.length / 2)
+        ]
+    return kept
+
+
+def _pieces(outlines: Outlines) -> list[Piece]:
+    return [(label, polygon) for label, outline in outlines.items() for polygon in polygons_in(outline)]
+
+
+def _by_label(pieces: Sequence[Piece]) -> dict[Label, MultiPolygon]:
+    labels = sorted({label for label, _ in pieces})
+    return {label: union(polygon for own, polygon in pieces if own is label) for label in labels}
