@@ -53,8 +53,8 @@ class Sampling:
     def smoothing(self) -> NDArray[np.float32]:
         """Return the kernel that widens a level's pixel to the variance of a wanted one."""
         side = min(self.step**2 - 1, 8) / 24 if self.step > _LARGEST_UNSMOOTHED_STEP else 0
-        # Whole 64ths keep the filter's sums exact.
-        side = round(side * 64) / 64
+        # With an odd denominator no sum ends in a half, which OpenCV rounds up or down by position.
+        side = round(side * 45) / 45
         return np.array([side, 1 - 2 * side, side], np.float32)
 
 
