@@ -1,15 +1,15 @@
 """The 11 features that tell Gleason pattern 4 from 3 in a region of segmented glands."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from glandmap.geometry import UM2_PER_MM2
 from glandmap.glands import morphology
-from glandmap.glands.separation import GlandMap
+from glandmap.glands.separation import Box, GlandMap
 from glandmap.glands.vocabulary import FEATURE_NAMES, WORKING_MPP, Image, Mask, Part, UnusableError
 
 MIN_GLANDS = 3
@@ -80,25 +80,26 @@ def anisotropy(phase: Image) -> Image:
     return np.asarray(1 - local_mean(steps2) / (2 * radians_a_pixel**2 * variance), np.float32)
 
 
-def region_features(gland_map: GlandMap, g: Image, region: Mask) -> tuple[dict[str, float], int]:
-    """Return the features of a region, and its number of glands: those that lie at least half in it."""
-    tissue_mm2 = np.count_nonzero(gland_map.parts[region]) * WORKING_MPP**2 / UM2_PER_MM2
+def region_features(
+    gland_map: GlandMap, g: Image, region: Mask, window: Box = np.s_[:, :]
+) -> tuple[dict[str, float], int]:
+    """Return a region's features and its number of glands: those that lie at least half in it.
+
+    `region` is a mask of the `window`, so that a small region of a large image costs little.
+    """
+    tissue_mm2 = np.count_nonzero(gland_map.parts[window][region]) * WORKING_MPP**2 / UM2_PER_MM2
     if tissue_mm2 < MIN_TISSUE_MM2:
         raise UnusableError(f"too little tissue: {tissue_mm2:.4f} mm², where {MIN_TISSUE_MM2} mm² is needed")
-    glands = gland_map.glands
-    members = morphology.areas_px(glands) <= 2 * np.bincount(glands[region], minlength=glands.max() + 1)
+    inside_px = np.bincount(gland_map.glands[window][region], minlength=len(gland_map.areas_px))
+    members = 2 * inside_px >= gland_map.areas_px
+    boxes = {number: box for number, box in gland_map.boxes.items() if members[number]}
+    if len(boxes) < MIN_GLANDS:
+        raise UnusableError(f"too few glands: {len(boxes)}, where {MIN_GLANDS} are needed")
+    stromal_g = _stromal_g(gland_map, g, members, boxes.values())
     shapes = [
-        gland_shape(glands[box] == number, gland_map.parts[box] == Part.LUMEN)
-        for number, box in enumerate(ndimage.find_objects(glands), 1)
-        if box and members[number]
+        gland_shape(gland_map.glands[box] == number, gland_map.parts[box] == Part.LUMEN)
+        for number, box in boxes.items()
     ]
-    if len(shapes) < MIN_GLANDS:
-        raise UnusableError(f"too few glands: {len(shapes)}, where {MIN_GLANDS} are needed")
-    band = morphology.dilated(morphology.chosen(glands, members), round(G_BAND_UM / WORKING_MPP))
-    stromal_g = g[band & (gland_map.parts == Part.STROMA) & np.isfinite(g)]
-    if not stromal_g.size:
-        raise UnusableError("no stroma surrounds the glands")
-
     area, distortion, lumina, dimension = np.array(shapes).T
     values = (
         min(distortion.mean(), MAX_MEAN_DISTORTION),
@@ -114,3 +115,17 @@ def region_features(gland_map: GlandMap, g: Image, region: Mask) -> tuple[dict[s
         dimension.std(ddof=1),
     )
     return dict(zip(FEATURE_NAMES, map(float, values), strict=True)), len(shapes)
+
+
+def _stromal_g(gland_map: GlandMap, g: Image, members: Mask, boxes: Iterable[Box]) -> Image:
+    """Return the values of g in the band of stroma around the member glands."""
+    band_px = round(G_BAND_UM / WORKING_MPP)
+    around = tuple(
+        slice(max(0, min(span.start for span in spans) - band_px), max(span.stop for span in spans) + band_px)
+        for spans in zip(*boxes, strict=True)
+    )
+    band = morphology.dilated(morphology.chosen(gland_map.glands[around], members), band_px)
+    values = g[around][band & (gland_map.parts[around] == Part.STROMA) & np.isfinite(g[around])]
+    if not values.size:
+        raise UnusableError("no stroma surrounds the glands")
+    return values

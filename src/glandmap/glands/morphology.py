@@ -13,12 +13,13 @@ from glandmap.glands.vocabulary import Mask
 
 def dilated(mask: Mask, radius_px: int) -> Mask:
     """Return the pixels within `radius_px` (at most 254) of the mask."""
-    # How far the disc reaches along a row, centre included, at each height above its centre.
+    # Nearness is 255 on the mask, and one less for each step away from it within a column.
+    nearness = _spread_along_columns(np.multiply(mask, np.uint8(255), order="C"))
+    # How far the disc reaches along a row, centre included, at each nearness.
     reach = np.zeros(256, np.uint8)
-    reach[: radius_px + 1] = np.sqrt(radius_px**2 - np.arange(radius_px + 1) ** 2) + 1
-    heights = _column_distances(np.ascontiguousarray(mask).view(np.uint8))
+    reach[255 - radius_px :] = np.sqrt(radius_px**2 - np.arange(radius_px, -1, -1) ** 2) + 1
     # Transposed, the spreading along rows also runs down columns, which the compiler vectorises.
-    spread = _spread_along_columns(np.asarray(cv2.transpose(cv2.LUT(heights, reach)), np.uint8))
+    spread = _spread_along_columns(np.asarray(cv2.transpose(cv2.LUT(nearness, reach)), np.uint8))
     return cv2.transpose(spread) > 0
 
 
@@ -60,23 +61,6 @@ def holes_filled(mask: Mask, under_px: float = np.inf) -> Mask:
     fill = areas_px(gaps) < under_px
     fill[np.concatenate([gaps[0], gaps[-1], gaps[:, 0], gaps[:, -1]])] = False
     return mask | chosen(gaps, fill)
-
-
-@kernel
-def _column_distances(mask: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Return each pixel's distance to the mask within its column, up to 255."""
-    height, width = mask.shape
-    distance = np.empty_like(mask)
-    running = np.full(width, 255, np.uint8)
-    for row in range(height):
-        for column in range(width):
-            running[column] = 0 if mask[row, column] else min(running[column], 254) + 1
-            distance[row, column] = running[column]
-    for row in range(height - 1, -1, -1):
-        for column in range(width):
-            running[column] = min(running[column] + 1, distance[row, column])
-            distance[row, column] = running[column]
-    return distance
 
 
 @kernel

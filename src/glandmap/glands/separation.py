@@ -1,6 +1,7 @@
 """From a map of stroma probability to separate glands with their lumina. Discs are given by radius."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -26,6 +27,8 @@ EPITHELIUM_PX = 20
 # Opened glands have no detail under 40 px and cuts are 30 px wide, so a coarse watershed places them well.
 WATERSHED_STRIDE_PX = 3
 
+Box = tuple[slice, slice]
+
 
 @dataclass(frozen=True, eq=False)
 class GlandMap:
@@ -33,6 +36,14 @@ class GlandMap:
 
     parts: NDArray[np.uint8]
     glands: NDArray[np.int32]
+
+    @cached_property
+    def areas_px(self) -> NDArray[np.int64]:
+        return morphology.areas_px(self.glands)
+
+    @cached_property
+    def boxes(self) -> dict[int, Box]:
+        return {number: box for number, box in enumerate(ndimage.find_objects(self.glands), 1) if box}
 
 
 def separate_glands(stroma_probability: Image, tissue: Mask) -> GlandMap:
@@ -79,20 +90,21 @@ def _cuts(gland: Mask, probability: Image) -> Mask:
 
 
 def _dividing_lines(gland: Mask) -> Mask:
-    """Return dots along the watershed of the distance to the nearest pixel outside a gland."""
-    lines = np.zeros_like(gland)
+    """Return the watershed lines of the distance to the nearest pixel outside a gland."""
     if gland.all():
-        return lines
-    coarse = (slice(WATERSHED_STRIDE_PX // 2, None, WATERSHED_STRIDE_PX),) * 2
-    distance = cv2.distanceTransform(gland.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[coarse]
+        return ~gland
+    stride = WATERSHED_STRIDE_PX
+    distance = cv2.distanceTransform(gland.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    distance = np.pad(distance[stride // 2 :: stride, stride // 2 :: stride], (0, 1), "edge")
     glands = morphology.pieces(distance > 0)
+    basins = np.zeros_like(glands)
     for number, box in enumerate(ndimage.find_objects(glands), 1):
-        basins = _basins(np.where(glands[box] == number, distance[box], 0))
-        lines[coarse][box] |= (basins > 0) & (ndimage.maximum_filter(basins, 2) > basins)
-        lines[coarse][box] |= (basins > 0) & (
-            ndimage.minimum_filter(np.where(basins, basins, 2**30), 2) < basins
-        )
-    return lines
+        basins[box] += _basins(np.where(glands[box] == number, distance[box], 0))
+    lines = np.zeros(np.multiply(basins.shape, stride), bool)
+    for labels, drawn in ((basins, lines), (basins.T, lines.T)):
+        divided = (labels[:-1] != labels[1:]) & (labels[:-1] > 0) & (labels[1:] > 0)
+        drawn[stride::stride] |= divided.repeat(stride, axis=1)
+    return lines[: gland.shape[0], : gland.shape[1]]
 
 
 def _basins(distance: Image) -> NDArray[np.int32]:

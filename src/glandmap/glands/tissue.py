@@ -9,10 +9,10 @@ from glandmap.glands.vocabulary import Image, Mask, UnusableError
 TISSUE_RAD = 0.04
 CLOSING_PX = 5
 MIN_GAP_PX = 5000
-# Glass is flat over a block wider than a nucleus (11 µm), and tissue is not.
-BLOCK_PX = 48
+# Glass is flat over a block as wide as a nucleus (7.4 µm), and tissue is not.
+BLOCK_PX = 32
 FLAT_SD_RAD = 0.025
-MIN_FLAT_BLOCKS = 3
+MIN_FLAT_BLOCKS = 8
 
 
 def background_phase(phase: Image) -> float:
@@ -31,10 +31,10 @@ def background_phase(phase: Image) -> float:
         )
     flattest = spread <= 2 * np.quantile(spread[flat], 0.1) + FLAT_SD_RAD / 5
     background = float(np.median(mean[flat & flattest]))
-    if not flat.all() and np.quantile(mean[~flat], 0.75) < background:
+    if not flat.all() and np.median(mean[~flat]) < background + TISSUE_RAD / 2:
         raise UnusableError(
-            "the flat parts have a higher phase than the tissue, so no background is in view or the sign of "
-            "the phase is reversed"
+            "no background is in view, or the sign of the phase is reversed: the tissue is no higher than "
+            "the flat parts; give the phase of glass with --background, or reverse the sign with --scale -1"
         )
     return background
 

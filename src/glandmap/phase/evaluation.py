@@ -69,8 +69,7 @@ def evaluate(
 def validate_grading(regions: GradedRegions) -> tuple[Metrics, Curves]:
     """`auc` is the paper's recipe: all 11 features, no penalty, and each region left out in turn."""
     truth, each_region = regions.is_pattern_4, np.arange(len(regions.cores))
-    single_features = np.eye(len(FEATURE_NAMES), dtype=bool)
-    unpenalised = partial(regions.fit, columns=np.ones(len(FEATURE_NAMES), bool), penalty=NO_PENALTY)
+    unpenalised = partial(regions.fit, penalty=NO_PENALTY)
     paper = regions.held_out(unpenalised, each_region)
     nested = regions.held_out(
         regions.fit_selected, assign_folds(regions.cores, MAX_NESTED_FOLDS, strata=truth)
@@ -84,8 +83,8 @@ def validate_grading(regions: GradedRegions) -> tuple[Metrics, Curves]:
     for key, probability in scores.items():
         metrics[key], metrics[f"{key}_interval_95"] = auc_with_interval(regions, probability)
     metrics["auc_by_feature"] = {
-        name: auc(truth, regions.held_out(partial(unpenalised, columns=column), each_region))
-        for name, column in zip(FEATURE_NAMES, single_features, strict=True)
+        name: auc(truth, regions.held_out(partial(unpenalised, names=[name]), each_region))
+        for name in FEATURE_NAMES
     }
     metrics |= {
         "regions": len(truth),

@@ -1,10 +1,9 @@
 """Regions of known pattern, and validation of graders on them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,9 +19,7 @@ from glandmap.tables import Problems, Row, read_table
 
 MIN_CORES_A_PATTERN = 5
 MAX_REGIONS = 5000
-# What nested selection chooses among. It was fixed before any of it was scored.
-PENALTIES = (1.0, 10.0, 0.1)
-FEATURE_COUNTS = (len(FEATURE_NAMES), 5, 3, 2)
+PENALTIES = (0.1, 1.0, 3.0, 10.0, 30.0)
 INNER_FOLDS = 5
 
 Fit = Callable[[Mask], Logistic]
@@ -47,8 +44,9 @@ class GradedRegions:
         if len(self.cores) > MAX_REGIONS:
             raise UnusableError(f"has more than {MAX_REGIONS:,} regions")
 
-    def fit(self, rows: Mask, *, columns: Mask, penalty: float) -> Logistic:
-        """Fit on some rows and columns. The other columns get a weight of 0."""
+    def fit(self, rows: Mask, *, penalty: float, names: Collection[str] = FEATURE_NAMES) -> Logistic:
+        """Fit on some rows and features. The other features get a weight of 0."""
+        columns = [name in names for name in FEATURE_NAMES]
         fitted = fit_logistic(self.features[rows][:, columns], self.is_pattern_4[rows], penalty)
         weights = np.zeros(len(FEATURE_NAMES))
         weights[columns] = fitted.weights
@@ -63,7 +61,7 @@ class GradedRegions:
         return probability
 
     def fit_selected(self, rows: Mask) -> Logistic:
-        """Choose the penalty and the number of features by cross-validation within `rows`, then fit."""
+        """Choose the penalty by cross-validation within `rows`, then fit."""
         folds = np.full(len(rows), -1)
         folds[rows] = assign_folds(self.cores[rows], INNER_FOLDS, strata=self.is_pattern_4[rows])
 
@@ -71,17 +69,7 @@ class GradedRegions:
             error = np.abs(self.held_out(fit, folds) - self.is_pattern_4)[rows]
             return -np.log(np.maximum(1 - error, 1e-12)).mean()
 
-        recipes = (
-            partial(self._fit_strongest, count, penalty)
-            for count, penalty in product(FEATURE_COUNTS, PENALTIES)
-        )
-        return min(recipes, key=log_loss)(rows)
-
-    def _fit_strongest(self, count: int, penalty: float, rows: Mask) -> Logistic:
-        """Fit on the `count` features that correlate most with the pattern in these rows."""
-        centred = self.features[rows] - self.features[rows].mean(axis=0)
-        strength = np.abs(self.is_pattern_4[rows] @ centred) / (centred.std(axis=0) + 1e-12)
-        return self.fit(rows, columns=strength >= np.sort(strength)[-count], penalty=penalty)
+        return min((partial(self.fit, penalty=penalty) for penalty in PENALTIES), key=log_loss)(rows)
 
 
 def read_graded_regions(path: StrPath) -> GradedRegions:

@@ -12,8 +12,9 @@ from glandmap.glands import WORKING_MPP, GlandMap, Image, Part
 from glandmap.phase.image import PhaseImage, resized_labels
 
 MAX_SIDE_PX = 1600
-# From the Okabe–Ito palette, which colour-blind readers can tell apart.
-COLOURS = {Part.STROMA: (86, 180, 233), Part.GLAND: (230, 159, 0), Part.LUMEN: (240, 228, 66)}
+# Blue and orange, which colour-blind readers can tell apart, and a pale lumen.
+COLOURS = {Part.STROMA: (86, 180, 233), Part.GLAND: (230, 159, 0), Part.LUMEN: (250, 245, 190)}
+PALETTE = np.array([COLOURS.get(part, (0, 0, 0)) for part in Part], np.uint8)
 TINT = 0.4
 
 Rgb = NDArray[np.uint8]
@@ -30,8 +31,8 @@ def gland_picture(image: PhaseImage, gland_map: GlandMap, outlines: Iterable[Bas
     """Return the phase tinted by part, with the outlines of regions in white."""
     grey = phase_picture(image)
     parts = resized_labels(gland_map.parts, grey.shape[:2])
-    palette = np.array([COLOURS.get(part, (0, 0, 0)) for part in Part], np.uint8)
-    picture = np.asarray(cv2.addWeighted(grey, 1 - TINT, palette.take(parts, 0), TINT, 0), np.uint8)
+    picture = np.asarray(cv2.addWeighted(grey, 1 - TINT, PALETTE.take(parts, 0), TINT, 0), np.uint8)
+    picture[parts == Part.LUMEN] = COLOURS[Part.LUMEN]
     mpp = WORKING_MPP * image.phase.shape[1] / picture.shape[1]
     rings = [ring for outline in outlines for ring in shapely.get_rings(shapely.get_parts(outline))]
     lines = [(shapely.get_coordinates(ring) / mpp).astype(np.int32) for ring in rings]
@@ -45,9 +46,8 @@ def anisotropy_picture(g: Image) -> tuple[Rgb, Rgb, tuple[float, float]]:
     g = _reduced(g)
     known = np.isfinite(g)
     low, high = np.percentile(g[known], [1, 99]).tolist() if known.any() else (0.0, 1.0)
-    bar = np.asarray(cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_VIRIDIS)).reshape(256, 3)[
-        :, ::-1
-    ]
+    bar = np.asarray(cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_VIRIDIS), np.uint8)
+    bar = bar.reshape(256, 3)[:, ::-1]
     picture = bar.take(_levels(np.nan_to_num(g), low, high), 0) * known[..., np.newaxis]
     return picture, np.ascontiguousarray(bar[np.newaxis]), (low, high)
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from glandmap import glands
 from glandmap.annotations import Shape
 from glandmap.annotations.raster import rasterise_window
@@ -51,11 +49,9 @@ class Region:
 def measure_regions(outlines: Iterable[Shape], gland_map: GlandMap, g: Image) -> list[Region]:
     regions = []
     for number, outline in enumerate(outlines, 1):
-        inside = np.zeros(g.shape, bool)
         window, shares = rasterise_window(outline.geometry, (g.shape[0], g.shape[1]), WORKING_MPP)
-        inside[window] = shares > 0.5
         try:
-            features, gland_count = glands.region_features(gland_map, g, inside)
+            features, gland_count = glands.region_features(gland_map, g, shares > 0.5, window)
             regions.append(Region(number, outline, gland_count, features))
         except UnusableError as error:
             regions.append(Region(number, outline, message=str(error)))

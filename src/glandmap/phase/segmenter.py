@@ -17,6 +17,7 @@ from glandmap.phase.tiff import naming
 TEXTON_COUNT = 50
 SMOOTHING_PX = 18
 
+TEXTONS = "textons"
 _FOREST_ARRAYS = ("roots", "feature", "value", "right")
 
 
@@ -63,7 +64,7 @@ class Segmenter:
         return glands.separate_glands(probability, image.tissue)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return {"textons": self.textons} | {
+        return {TEXTONS: self.textons} | {
             f"forest_{name}": getattr(self.forest, name) for name in _FOREST_ARRAYS
         }
 
@@ -71,7 +72,7 @@ class Segmenter:
 def load_segmenter(model: StrPath | Model) -> Segmenter:
     loaded = load_model(model)
     source = loaded.manifest.name if isinstance(model, Model) else model
-    names = ["textons", *(f"forest_{name}" for name in _FOREST_ARRAYS)]
+    names = [TEXTONS, *(f"forest_{name}" for name in _FOREST_ARRAYS)]
     if not all(name in loaded.arrays for name in names):
         raise FileError(source, "holds no segmenter for phase images; make one with 'glandmap phase train'")
     textons, *forest = (loaded.arrays[name] for name in names)

@@ -9,7 +9,7 @@ from glandmap.errors import FileError
 from glandmap.files import StrPath, refuse_overwriting, write_file
 from glandmap.glands import WORKING_MPP, GlandMap, Part
 from glandmap.phase.image import Calibration, read_phase, resized_labels
-from glandmap.phase.pictures import COLOURS, gland_picture
+from glandmap.phase.pictures import COLOURS, PALETTE, gland_picture
 from glandmap.phase.segmenter import Segmenter
 from glandmap.results.pages import encode_image
 from glandmap.slides import write_ome_pyramid
@@ -38,8 +38,8 @@ def segment(
     gland_map = segmenter.segment(image, workers=workers)
     write_file(picture, encode_image(gland_picture(image, gland_map), "png"))
     write_qupath(outlines, _gland_outlines(gland_map), image.frame)
-    own_shape = image.frame.bounds.shape_at(image.frame.mpp)
-    write_ome_pyramid(labels, resized_labels(gland_map.parts, own_shape), image.frame.mpp, workers=workers)
+    parts = resized_labels(gland_map.parts, image.frame.bounds.shape_at(image.frame.mpp))
+    write_ome_pyramid(labels, parts, image.frame.mpp, palette=PALETTE, workers=workers)
     return gland_map
 
 

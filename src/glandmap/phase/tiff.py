@@ -1,5 +1,6 @@
 """Grey TIFF files, as cameras and phase software write them."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import tifffile
 from numpy.typing import NDArray
 
+from glandmap.annotations.lzw import check_lzw
 from glandmap.errors import FileError, GlandmapError, blaming
 from glandmap.files import StrPath
 from glandmap.glands import UnusableError
@@ -44,7 +46,7 @@ def read_planes(path: Path) -> tuple[list[Plane], PixelSize | None]:
 
 def _planes(path: Path, series: tifffile.TiffPageSeries) -> list[Plane]:
     page = series.keyframe
-    # tifffile and MATLAB store a stack of four as the four samples of one image, unless told otherwise.
+    # Unless told otherwise, tifffile stores a stack of four as the separate samples of one image.
     if page.samplesperpixel > 1 and (
         page.samplesperpixel != 4 or page.dtype == "uint8" or page.planarconfig == 1
     ):
@@ -53,7 +55,19 @@ def _planes(path: Path, series: tifffile.TiffPageSeries) -> list[Plane]:
         raise FileError(
             path, f"is too large: the limit is {MAX_PIXELS:,} pixels an image, and four times that a file"
         )
+    if page.compression == tifffile.COMPRESSION.LZW:
+        _check_lzw(series)
     return list(series.asarray().reshape(-1, page.imagelength, page.imagewidth))
+
+
+def _check_lzw(series: tifffile.TiffPageSeries) -> None:
+    page = series.keyframe
+    for frame in filter(None, series.pages):
+        segments: Any = frame.parent.filehandle.read_segments(frame.dataoffsets, frame.databytecounts)
+        for segment, index in segments:
+            if segment:
+                shape = page.decode(None, index)[2]
+                check_lzw(segment, math.prod(shape) * page.bitspersample // 8)
 
 
 def read_plane(path: Path) -> tuple[Plane, PixelSize | None]:

@@ -1,7 +1,8 @@
 """Training a model: a segmenter from marked images, and a grader from regions of known pattern."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,11 @@ from glandmap.models import Accuracy, Manifest, Model, TrainingSource
 from glandmap.phase.cohort import Core, read_cores
 from glandmap.phase.fitting import draw_samples, fit_segmenters
 from glandmap.phase.graded import GradedRegions, read_graded_regions
-from glandmap.phase.grader import grader_arrays
+from glandmap.phase.grader import WEIGHTS, grader_arrays
 from glandmap.phase.image import Calibration
 from glandmap.phase.logistic import Matrix
 from glandmap.phase.regions import measure_regions
-from glandmap.phase.segmenter import Segmenter
+from glandmap.phase.segmenter import TEXTONS, Segmenter
 from glandmap.phase.tiff import naming
 from glandmap.progress import track
 from glandmap.tables import read_table
@@ -53,8 +54,7 @@ def train(
         regions = read_graded_regions(table)
         arrays, accuracy = fit_grader(regions)
         source = TrainingSource(name=Path(table).name, images=len(set(regions.cores)))
-        manifest = phase_manifest(Path(output).stem, source, accuracy=[accuracy], limits=[GRADER_LIMIT])
-        model = Model(manifest, arrays)
+        model = phase_model(Path(output).stem, source, arrays, accuracy=[accuracy], limits=[GRADER_LIMIT])
     else:
         cores = read_cores(table, calibration=calibration, labels=labels)
         refuse_overwriting(output, [path for core in cores for path in core.files()])
@@ -80,7 +80,7 @@ def _train_on_images(cores: Sequence[Core], name: str, source: TrainingSource, w
             limits.append(f"No grader was fitted: {error}.")
         else:
             arrays, accuracy, limits = arrays | grader, [measured], [*limits, GRADER_LIMIT]
-    return Model(phase_manifest(name, source, accuracy=accuracy, limits=limits), arrays)
+    return phase_model(name, source, arrays, accuracy=accuracy, limits=limits)
 
 
 def measure_cores(jobs: Sequence[tuple[Core, Segmenter]], workers: int | None) -> GradedRegions:
@@ -106,8 +106,7 @@ def fit_grader(
     regions: GradedRegions, *, unused: Collection[str] = (), margin: float = RANGE_MARGIN
 ) -> tuple[dict[str, NDArray[Any]], Accuracy]:
     """Return a grader's arrays, and its AUC with each core left out in turn."""
-    columns = np.array([name not in unused for name in FEATURE_NAMES])
-    fit = partial(regions.fit, columns=columns, penalty=GRADER_PENALTY)
+    fit = partial(regions.fit, penalty=GRADER_PENALTY, names=set(FEATURE_NAMES) - set(unused))
     value, interval = auc_with_interval(regions, regions.held_out(fit, assign_folds(regions.cores)))
     tested_on = f"{len(regions.cores)} regions of {len(set(regions.cores))} cores, each core left out in turn"
     accuracy = Accuracy(
@@ -126,17 +125,24 @@ def auc_with_interval(
     return value, bootstrap_interval(lambda rows: auc(truth[rows], probability[rows]), regions.cores)
 
 
-def phase_manifest(
-    name: str, source: TrainingSource, *, accuracy: Iterable[Accuracy], limits: Iterable[str]
-) -> Manifest:
-    return Manifest(
+def phase_model(
+    name: str,
+    source: TrainingSource,
+    arrays: Mapping[str, NDArray[Any]],
+    *,
+    accuracy: Iterable[Accuracy] = (),
+    limits: Iterable[str] = (),
+) -> Model:
+    classes = {TEXTONS: ("gland", "stroma"), WEIGHTS: ("pattern 3", "pattern 4")}
+    manifest = Manifest(
         name=name,
         kind="phase",
-        classes=("pattern 3", "pattern 4") if (accuracy := tuple(accuracy)) else ("gland", "stroma"),
+        classes=tuple(chain(*(names for array, names in classes.items() if array in arrays))),
         mpp=WORKING_MPP,
         window_um=2 * glands.HISTOGRAM_SIGMA_PX * WORKING_MPP,
         preprocessing="phase in radians above the background",
         training_data=(source,),
-        accuracy=accuracy,
+        accuracy=tuple(accuracy),
         limits=tuple(limits),
     )
+    return Model(manifest, arrays)

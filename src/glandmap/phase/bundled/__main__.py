@@ -2,10 +2,10 @@ from pathlib import Path
 
 import typer
 
-from glandmap.models import Model, TrainingSource
+from glandmap.models import TrainingSource
 from glandmap.phase.graded import read_graded_regions
 from glandmap.phase.grader import BUNDLED_GRADER
-from glandmap.phase.training import GRADER_LIMIT, fit_grader, phase_manifest
+from glandmap.phase.training import GRADER_LIMIT, fit_grader, phase_model
 
 CREDIT = "T. H. Nguyen et al., J. Biomed. Opt. 22(3) 036015, 2017"
 ORIGIN = (
@@ -27,8 +27,8 @@ def refit(table: Path, output: Path = BUNDLED_GRADER) -> None:
         credit=CREDIT,
         licence="none stated",
     )
-    manifest = phase_manifest(BUNDLED_GRADER.stem, source, accuracy=[accuracy], limits=[ORIGIN, GRADER_LIMIT])
-    Model(manifest, arrays).save(output)
+    limits = ORIGIN, GRADER_LIMIT
+    phase_model(BUNDLED_GRADER.stem, source, arrays, accuracy=[accuracy], limits=limits).save(output)
 
 
 if __name__ == "__main__":
