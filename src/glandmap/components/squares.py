@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from glandmap.geometry import RegionUm
 from glandmap.labels import Cover
 from glandmap.slides import Slide, Tissue
-from glandmap.slides.colour import without_black_filling
+from glandmap.slides.colour import BLACKEST_INK, without_black_filling
 
 # In coarser pixels than this, nuclei cannot be told from their surroundings.
 _COARSEST_MPP = 2.0
@@ -33,17 +33,25 @@ def read_square(slide: Slide, tissue: Tissue, cell: tuple[int, int], side_um: fl
     )
     region = RegionUm(left, top, width, height)
     pixels = slide.read(region, mpp)
-    masks = [mask for mask in (pixels.unreadable, _ink(tissue, region, mpp)) if mask is not None]
-    hidden = np.logical_or.reduce(masks) if masks else None
-    return Square(region, without_black_filling(pixels.rgb), hidden, pixels.unreadable is not None)
-
-
-def _ink(tissue: Tissue, region: RegionUm, mpp: float) -> NDArray[np.bool_] | None:
-    rows, columns = (
-        np.minimum((start + mpp * np.arange(0.5, count)) / tissue.mpp, size - 1).astype(np.intp)
-        for start, count, size in zip(
-            (region.top, region.left), region.shape_at(mpp), tissue.cover.shape, strict=True
-        )
+    under = tuple(
+        slice(int(start / tissue.mpp), math.ceil((start + size) / tissue.mpp))
+        for start, size in ((top, height), (left, width))
     )
-    ink = tissue.cover[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1] == Cover.INK.value
-    return ink[:, columns - columns[0]][rows - rows[0]] if ink.any() else None
+    # The overview rules out ink and black filling in most squares, without a look at their pixels.
+    cover, rgb, hidden = tissue.cover[under], pixels.rgb, pixels.unreadable
+    is_mixed = (cover != Cover.TISSUE.value).any()
+    if is_mixed or tissue.overview[under].min(initial=255) <= BLACKEST_INK:
+        rgb = without_black_filling(rgb)
+    if is_mixed and (cover == Cover.INK.value).any():
+        ink = _cover_of(tissue, region, mpp) == Cover.INK.value
+        hidden = ink if hidden is None else ink | hidden
+    return Square(region, rgb, hidden, pixels.unreadable is not None)
+
+
+def _cover_of(tissue: Tissue, region: RegionUm, mpp: float) -> NDArray[np.uint8]:
+    """Return the cover under each pixel of a region."""
+    rows, columns = (
+        ((start + mpp * np.arange(0.5, count)) / tissue.mpp).astype(np.intp)
+        for start, count in zip((region.top, region.left), region.shape_at(mpp), strict=True)
+    )
+    return tissue.cover.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
