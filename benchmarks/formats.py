@@ -127,15 +127,16 @@ def measure_slide(path):
         with open_slide(path) as slide:
             find_tissue(slide)
 
+    # A child process inherits its parent's peak, so this comes first.
+    report(
+        "peak memory of the whole job, MB", command_cost([sys.executable, __file__, path, "--once"]).peak_mb
+    )
     blocks = tissue_blocks(path, MAP_MPP)
     report("opening and finding tissue, s", best_seconds(survey))
     compare("all tissue at 2 µm/px", path, blocks, MAP_MPP)
     report("OpenSlide's time ÷ ours", openslide_seconds(path, blocks) / read_seconds(path, blocks, MAP_MPP))
     with open_slide(path) as slide:
         compare("400 blocks of level 0", path, tissue_blocks(path, slide.mpp)[:400], slide.mpp)
-    report(
-        "peak memory of the whole job, MB", command_cost([sys.executable, __file__, path, "--once"]).peak_mb
-    )
 
 
 def write_copy(path, rgb, mpp, factors, compression):

@@ -116,7 +116,7 @@ def test_a_mark_in_the_far_corner_stays_in_place(tmp_path, mpp):
     with open_slide(write_svs(tmp_path / "a.svs", picture, 0.2527, compression="zlib")) as slide:
         darkness = 255.0 - slide.read(RegionUm(2970, 210, 54, 42), mpp).rgb[..., 0]
     y, x = ((np.indices(darkness.shape) + 0.5) * darkness).sum(axis=(1, 2)) / darkness.sum() * mpp
-    assert (2970 + x, 210 + y) == pytest.approx((11_872 * 0.2527, 912 * 0.2527), abs=0.1)
+    assert (2970 + x, 210 + y) == pytest.approx((11_872 * 0.2527, 912 * 0.2527), abs=mpp / 10)
 
 
 def test_a_level_factor_just_over_four_is_still_used(tmp_path):

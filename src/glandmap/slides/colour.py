@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from glandmap.slides.pixels import WHITE, Rgb
 
 Colour = tuple[int, int, int]
-Plane = NDArray[Any]
-# Masks here are 0 or 255 and densities are bytes, which OpenCV handles several times faster than floats.
+# One channel of a picture. Masks here are 0 or 255 and densities are bytes, which OpenCV handles several times
+# faster than floats. Its type hints cannot follow that.
+Plane = Any
 DENSITY_UNIT = 80
 # Scanners and converters fill what was not scanned with black, which JPEG lifts a little.
 BLACKEST_INK = 12

@@ -40,7 +40,7 @@ def classify_cover(rgb: Rgb, mpp: float, *, glass: Colour | None = None) -> NDAr
     planes = tuple(cv2.split(without_black_filling(rgb)))
     stained, clearly_stained = _stained(planes, glass)
     ink = find_ink(optical_density(planes, glass), stained, mpp)
-    tissue = cv2.morphologyEx(stained & ~ink, cv2.MORPH_CLOSE, square(_WIDEST_CLEFT_UM, mpp))
+    tissue: Plane = cv2.morphologyEx(stained & ~ink, cv2.MORPH_CLOSE, square(_WIDEST_CLEFT_UM, mpp))
     tissue = _with_lumina(_without_specks(tissue, clearly_stained, mpp), mpp)
     return cv2.max(tissue & np.uint8(Cover.TISSUE), ink & np.uint8(Cover.INK)).astype(np.uint8, copy=False)
 
@@ -50,7 +50,8 @@ def _stained(planes: tuple[Plane, ...], glass: Colour) -> tuple[Plane, Plane]:
     red, green, blue = (
         cv2.convertScaleAbs(plane, alpha=WHITE / level) for plane, level in zip(planes, glass, strict=True)
     )
-    pinkness, shade = cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green), ~green
+    pinkness = cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green)
+    shade = cv2.bitwise_not(green)
     clearly = above(pinkness, _CLEAR_PINKNESS)
     faintly = above(pinkness, _FAINTEST_PINKNESS) & above(shade, _FAINTEST_SHADE)
     return clearly | (faintly & exceeds(pinkness, _PINKNESS_PER_SHADE, shade)), clearly

@@ -42,7 +42,7 @@ def _foreign_colours(density: Density, mpp: float) -> Plane:
 
 def _red_pen(density: Density, stained: Plane, mpp: float) -> Plane:
     """If there is a stroke of pure red, return all that is far warmer than the slide's own eosin."""
-    warmth = cv2.subtract(density.blue, density.red)
+    warmth: Plane = cv2.subtract(density.blue, density.red)
     is_red = stained & exceeds(warmth, 0.55, density.green)
     cores = _solid(is_red & above(warmth, 0.5 * DENSITY_UNIT), mpp)
     if not _has_stroke(cores, stained, mpp):

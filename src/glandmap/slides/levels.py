@@ -13,7 +13,7 @@ import numpy as np
 from glandmap.slides.pixels import WHITE, Mask, Pixels, white
 
 # Enough for the tiles along one row of blocks of a whole mount.
-_CACHE_BYTES = 48_000_000
+_CACHE_BYTES = 64_000_000
 # Smaller tiles would cost more in Python than they save in decoding.
 _SMALLEST_TILE_PX = 64
 
@@ -45,43 +45,56 @@ class Axis:
             tile = self.tile // 2 if self.tile % 2 == 0 and self.tile >= 2 * _SMALLEST_TILE_PX else self.tile
         return replace(self, size=self.size // 2, tile=tile, downsample=self.downsample * 2)
 
-    def tile_span(self, index: int) -> Span:
-        return Span(index * self.tile, min((index + 1) * self.tile, self.size))
+    def tile_size(self, index: int) -> int:
+        return min(self.tile, self.size - index * self.tile)
 
-    def pieces(self, span: Span) -> Iterator[tuple[int, slice, slice, bool]]:
-        """Yield each tile under `span`: its index, its part, that part's place, and if that is all of it."""
+    def tile_span(self, index: int) -> Span:
+        return Span(index * self.tile, index * self.tile + self.tile_size(index))
+
+    def pieces(self, span: Span) -> Iterator[tuple[int, slice, slice, float]]:
+        """Yield each tile under `span`: its index, its part, that part's place, and that part's share of it."""
         for index in range(span.start // self.tile, (span.stop - 1) // self.tile + 1):
             tile = self.tile_span(index)
             start, stop = max(span.start, tile.start), min(span.stop, tile.stop)
             part = slice(start - tile.start, stop - tile.start)
-            yield index, part, slice(start - span.start, stop - span.start), stop - start == tile.size
+            yield index, part, slice(start - span.start, stop - span.start), (stop - start) / tile.size
 
 
 class TileCache:
-    """The latest tiles of one slide, by position, so that neighbouring reads decode their border once."""
+    """Tiles that a read used only in part, kept by position until its neighbours have used the rest."""
 
     def __init__(self) -> None:
-        self._tiles: OrderedDict[tuple[Level, int, int], Pixels] = OrderedDict()
+        self._tiles: OrderedDict[tuple[Level, int, int], tuple[Pixels, float]] = OrderedDict()
         self._bytes = 0
         self._lock = threading.Lock()
 
-    def get(self, level: "Level", row: int, column: int, *, keep: bool) -> Pixels:
+    def get(self, level: "Level", row: int, column: int, share: float) -> Pixels:
+        """Return a tile, of which the caller will use `share`."""
         key = (level, row, column)
-        if (tile := self._tiles.get(key)) is not None:
-            return tile
-        tile = level.tile(row, column, self)
-        if keep:
+        kept = self._tiles.get(key)
+        tile = kept[0] if kept else level.tile(row, column, self)
+        if kept or share < 1:
             with self._lock:
-                if self._tiles.setdefault(key, tile) is tile:
-                    self._bytes += tile.rgb.nbytes
-                while self._bytes > level.cache_bytes and len(self._tiles) > 1:
-                    self._bytes -= self._tiles.popitem(last=False)[1].rgb.nbytes
+                self._use(key, tile, share)
         return tile
 
     def clear(self) -> None:
         with self._lock:
             self._tiles.clear()
             self._bytes = 0
+
+    def _use(self, key: tuple["Level", int, int], tile: Pixels, share: float) -> None:
+        level = key[0]
+        if key in self._tiles:
+            share += self._tiles.pop(key)[1]
+            self._bytes -= tile.rgb.nbytes
+        # Reads that overlap seem to use up a strip before the last of them has come.
+        if share < 1 - 1e-9 or level.x.tile >= level.x.size:
+            self._tiles[key] = tile, share
+            self._bytes += tile.rgb.nbytes
+        while self._bytes > level.cache_bytes and len(self._tiles) > 1:
+            _, (oldest, _) = self._tiles.popitem(last=False)
+            self._bytes -= oldest.rgb.nbytes
 
 
 class Level(ABC):
@@ -102,7 +115,7 @@ class Level(ABC):
         return _Halved(self)
 
     def blank_tile(self, row: int, column: int, *, unreadable: bool) -> Pixels:
-        shape = self.y.tile_span(row).size, self.x.tile_span(column).size
+        shape = self.y.tile_size(row), self.x.tile_size(column)
         return Pixels(white(*shape), np.ones(shape, bool) if unreadable else None)
 
     def read(self, rows: Span, columns: Span, cache: TileCache) -> Pixels:
@@ -110,9 +123,9 @@ class Level(ABC):
         rgb = np.empty((rows.size, columns.size, 3), np.uint8)
         unreadable: Mask | None = None
         across = list(self.x.pieces(columns))
-        for row, part_y, place_y, whole_y in self.y.pieces(rows):
-            for column, part_x, place_x, whole_x in across:
-                tile = cache.get(self, row, column, keep=not (whole_y and whole_x))
+        for row, part_y, place_y, share_y in self.y.pieces(rows):
+            for column, part_x, place_x, share_x in across:
+                tile = cache.get(self, row, column, share_y * share_x)
                 rgb[place_y, place_x] = tile.rgb[part_y, part_x]
                 if tile.unreadable is not None:
                     unreadable = np.zeros(rgb.shape[:2], bool) if unreadable is None else unreadable
@@ -126,21 +139,21 @@ class _Halved(Level):
     def __init__(self, parent: Level) -> None:
         super().__init__(parent.y.halved(), parent.x.halved())
         self._parent = parent
+        self._has_same_grid = (parent.y.tile, parent.x.tile) == (2 * self.y.tile, 2 * self.x.tile)
         self.cache_bytes = max(_CACHE_BYTES, parent.cache_bytes // 2)
 
     def tile(self, row: int, column: int, cache: TileCache) -> Pixels:
-        rows, columns = self.y.tile_span(row), self.x.tile_span(column)
-        fine = self._under(row, column, cache)
-        rgb = np.asarray(cv2.resize(fine.rgb, (columns.size, rows.size), interpolation=cv2.INTER_AREA))
+        rows, columns = self.y.tile_size(row), self.x.tile_size(column)
+        if self._has_same_grid:
+            fine = self._parent.tile(row, column, cache)
+        else:
+            fine = self._parent.read(
+                self.y.tile_span(row).doubled(), self.x.tile_span(column).doubled(), cache
+            )
+        used = np.s_[: 2 * rows, : 2 * columns]
+        rgb = np.asarray(cv2.resize(fine.rgb[used], (columns, rows), interpolation=cv2.INTER_AREA), np.uint8)
         if fine.unreadable is None:
             return Pixels(rgb)
-        unreadable = np.asarray(fine.unreadable.reshape(rows.size, 2, columns.size, 2).any(axis=(1, 3)))
+        unreadable = np.asarray(fine.unreadable[used].reshape(rows, 2, columns, 2).any(axis=(1, 3)))
         rgb[unreadable] = WHITE
         return Pixels(rgb, unreadable)
-
-    def _under(self, row: int, column: int, cache: TileCache) -> Pixels:
-        rows, columns = self.y.tile_span(row).doubled(), self.x.tile_span(column).doubled()
-        parent = self._parent
-        if (rows, columns) == (parent.y.tile_span(row), parent.x.tile_span(column)):
-            return parent.tile(row, column, cache).cropped(rows.size, columns.size)
-        return parent.read(rows, columns, cache)

@@ -18,11 +18,6 @@ class Pixels:
     rgb: Rgb
     unreadable: Mask | None = None
 
-    def cropped(self, rows: int, columns: int) -> "Pixels":
-        return Pixels(
-            self.rgb[:rows, :columns], None if self.unreadable is None else self.unreadable[:rows, :columns]
-        )
-
 
 def white(rows: int, columns: int) -> Rgb:
     return np.full((rows, columns, 3), WHITE, np.uint8)

@@ -105,7 +105,7 @@ def _read_extended(level: Level, rows: Span, columns: Span, cache: TileCache) ->
     pixels = level.read(inner_rows, inner_columns, cache)
     if not any(pad_y + pad_x):
         return pixels
-    rgb = np.asarray(cv2.copyMakeBorder(pixels.rgb, *pad_y, *pad_x, cv2.BORDER_REPLICATE))
+    rgb = np.asarray(cv2.copyMakeBorder(pixels.rgb, *pad_y, *pad_x, cv2.BORDER_REPLICATE), np.uint8)
     return Pixels(
         rgb, None if pixels.unreadable is None else np.pad(pixels.unreadable, (pad_y, pad_x), "edge")
     )

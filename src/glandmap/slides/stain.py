@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from glandmap.slides.colour import BLACKEST_INK, DENSITY_UNIT, Colour, Plane, optical_density
+from glandmap.slides.colour import BLACKEST_INK, DENSITY_UNIT, Colour, Density, Plane, optical_density
 from glandmap.slides.pixels import Rgb
 
 _SAMPLE_PX = 400_000
@@ -32,7 +32,7 @@ def why_not_he(rgb: Rgb, mpp: float, glass: Colour) -> str | None:
         return None
     if (brightest - darkest).max() <= 3:
         return "it is grey"
-    return _why_no_eosin(*(plane[stained].astype(np.float32) for plane in density), fewest, red.size)
+    return _why_no_eosin(Density(*(plane[stained].astype(np.float32) for plane in density)), fewest, red.size)
 
 
 def _is_fluorescent(planes: tuple[Plane, ...], darkest: Plane, brightest: Plane, fewest: float) -> bool:
@@ -45,8 +45,9 @@ def _is_fluorescent(planes: tuple[Plane, ...], darkest: Plane, brightest: Plane,
     return bool(np.mean(darkest[lit] > _LIGHT_LEVEL) < 0.2 and purple.mean() < 0.6)
 
 
-def _why_no_eosin(red: Plane, green: Plane, blue: Plane, fewest: float, picture_px: int) -> str | None:
+def _why_no_eosin(density: Density, fewest: float, picture_px: int) -> str | None:
     """Judge the densities of the stained pixels. Pen marks and grey dirt have no say."""
+    red, green, blue = density
     total = red + green + blue
     # Mixtures of haematoxylin and brown DAB lie on a line, where this is 0. Eosin raises it.
     eosin = 0.75 - (1.3 * red + blue) / total

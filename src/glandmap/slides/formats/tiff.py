@@ -46,7 +46,7 @@ def open_tiff(path: Path) -> Source:
 def _refuse_cut_off(tiff: tifffile.TiffFile) -> None:
     size = tiff.filehandle.size
     pages = [page.aspage() for page in tiff.pages]
-    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     (following,) = struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))
     starts = [following, *(offset for page in pages for offset in page.subifds or ())]
     children = (child for page in pages for child in page.pages or ())

@@ -42,6 +42,7 @@ class Codec:
         self.across = -(-page.imagewidth // page.tilewidth) if page.is_tiled else 1
         self.is_raw = page.compression == COMPRESSION.NONE and page.bitspersample == 8 * page.dtype.itemsize
         is_rgb8 = page.shaped[-1] == 3 and page.bitspersample == 8
+        self._is_raw_rgb = is_rgb8 and self.is_raw and page.photometric == PHOTOMETRIC.RGB
         self._is_jpeg = is_rgb8 and page.compression == COMPRESSION.JPEG
         self._is_jpeg_2000 = is_rgb8 and page.compression in _JPEG_2000
         # tifffile reads these from the file on first use, and the file is about to be closed.
@@ -61,6 +62,8 @@ class Codec:
             return self._decode_jpeg(pieces[0], shrink)
         if self._is_jpeg_2000:
             return self._decode_jpeg_2000(pieces[0], index, shrink)
+        if self._is_raw_rgb:
+            return np.frombuffer(pieces[0], np.uint8).reshape(-1, self.page.tilewidth, 3)
         return self.to_rgb([self.decode_samples(piece, index) for piece in pieces])
 
     def to_rgb(self, planes: Sequence[NDArray[Any]]) -> Rgb:

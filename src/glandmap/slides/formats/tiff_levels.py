@@ -87,7 +87,7 @@ class _CodedLevel(Level):
         return self.blank_tile(row, column, unreadable=True)
 
     def _covers(self, rgb: Rgb, row: int, column: int) -> bool:
-        rows, columns = self.y.tile_span(row).size, self.x.tile_span(column).size
+        rows, columns = self.y.tile_size(row), self.x.tile_size(column)
         return rgb[:rows, :columns].shape == (rows, columns, 3)
 
 
