@@ -1,0 +1,82 @@
+"""A folder of files with a JSON index. The index is written last, so a folder that has one is whole."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Callable, Mapping
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from glandmap.errors import FileError, blaming
+from glandmap.parallel import map_threads
+
+Writer = Callable[[Path], object]
+
+
+def write_folder(
+    index: Path, record: dict[str, Any], writers: Mapping[str, Writer], *, workers: int | None = None
+) -> None:
+    """Write each named file beside `index`, and then the record, which lists them, as `index`.
+
+    A file of the same name that glandmap did not write, or that was changed since, is kept under a new name.
+    """
+    folder = index.parent
+    with blaming(folder, "written"):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as scratch:
+
+            def write(name: str) -> tuple[str, str | None]:
+                Path(scratch, name).parent.mkdir(exist_ok=True)
+                writers[name](Path(scratch, name))
+                return name, file_digest(Path(scratch, name))
+
+            digests = dict(map_threads(write, writers, workers))
+            Path(scratch, index.name).write_text(_readable_json(record | {"files": digests}), "utf-8")
+            _clear_the_way(index, record["format_version"], digests)
+            for name in [*digests, index.name]:
+                (folder / name).parent.mkdir(exist_ok=True)
+                Path(scratch, name).replace(folder / name)
+
+
+def read_index(index: Path, version: int) -> dict[str, Any]:
+    """Return the record as plain values, with each file's digest under "files"."""
+    try:
+        with blaming(index, "read"):
+            record = json.loads(index.read_bytes())
+        if record["format_version"] != version:
+            raise FileError(index, f"has format version {record['format_version']}; update glandmap to open it")
+        return record | {"files": dict(record["files"])}
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise FileError(index, "is not a glandmap result, or is damaged") from error
+
+
+def file_digest(path: Path) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+
+
+def _clear_the_way(index: Path, version: int, new_digests: dict[str, str | None]) -> None:
+    """Set aside what a user made, then withdraw the old result before any of its files is replaced."""
+    try:
+        old_digests = read_index(index, version)["files"] | {index.name: file_digest(index)}
+    except FileError:
+        old_digests = {}
+    for name in [*new_digests, index.name]:
+        path = index.parent / name
+        if file_digest(path) not in (None, old_digests.get(name), new_digests.get(name)):
+            spares = (path.with_name(path.name.replace(".", f".kept-{number}.", 1)) for number in count(1))
+            path.rename(next(spare for spare in spares if not spare.exists()))
+    index.unlink(missing_ok=True)
+    # A file that only the old result had would pass for part of the new one.
+    for name in old_digests.keys() - new_digests.keys():
+        path = index.parent / name
+        if path.resolve().is_relative_to(index.parent.resolve()) and file_digest(path) == old_digests[name]:
+            path.unlink(missing_ok=True)
+
+
+def _readable_json(record: dict[str, Any]) -> str:
+    """Put one field on a line. Full indentation would give every coordinate its own."""
+    lines = (
+        f"  {json.dumps(name)}: {json.dumps(value, ensure_ascii=False)}" for name, value in record.items()
+    )
+    return "{\n" + ",\n".join(lines) + "\n}\n"
