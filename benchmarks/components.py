@@ -1,6 +1,6 @@
 """The threshold search against scipy, and a slide's features against the bare decoding of its tiles.
 
-    python benchmarks/components.py SLIDE
+    python benchmarks/components.py SLIDE [--rule paper]
 
 SLIDE is a TIFF or SVS with JPEG tiles, scanned at 0.5 µm/px.
 """
@@ -16,7 +16,7 @@ import tifffile
 from harness import GLANDMAP, best_seconds, command_cost, report
 from scipy import ndimage
 
-from glandmap.components import haematoxylin
+from glandmap.components import Rule, haematoxylin
 from glandmap.components.squares import read_square
 from glandmap.components.survey import SAMPLE_UM, sample_cells
 from glandmap.components.sweep import SWEEP, count_components, sweep_ranks
@@ -57,7 +57,9 @@ def bare_decoding_seconds(slide, tissue):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("slide", type=Path)
-    path = parser.parse_args().slide
+    parser.add_argument("--rule", choices=list(Rule), default=Rule.ADAPTIVE)
+    arguments = parser.parse_args()
+    path = arguments.slide
     with open_slide(path) as slide, tempfile.TemporaryDirectory() as folder:
         tissue = find_tissue(slide)
         threshold_search(slide, tissue)
@@ -70,7 +72,9 @@ def main():
         command_cost(
             [*GLANDMAP, "features", Path(folder, "crop.tif"), "--mpp", MPP, "-o", Path(folder, "crop.csv")]
         )
-        cost = command_cost([*GLANDMAP, "features", path, "-o", Path(folder, "features.csv")])
+        cost = command_cost(
+            [*GLANDMAP, "features", path, "--rule", arguments.rule, "-o", Path(folder, "features.csv")]
+        )
     print(f"{tissue.area_mm2():.0f} mm²: bare decoding {decoding:.2f} s, glandmap features {cost}")
     report("  times the decoding", cost.seconds / decoding, at_most=1.6)
     report("  peak MB", cost.peak_mb, at_most=1000)
