@@ -1,0 +1,121 @@
+"""From the files, folders and tables that a user names to a list of slides."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from glandmap.errors import FileError, UsageError, blaming
+from glandmap.files import StrPath
+from glandmap.labels import Specimen
+from glandmap.pipeline.members import is_dicom, member_files
+from glandmap.results.store import own_pictures
+from glandmap.slides import SLIDE_SUFFIXES
+from glandmap.tables import Row, read_table
+
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx"})
+PATH_ALIASES = dict.fromkeys(
+    ["file", "filename", "file name", "file path", "image path", "slide path"], "path"
+)
+
+
+@dataclass(frozen=True)
+class SlideInput:
+    """A slide and its own settings. `fault` says why it cannot be mapped, if that is plain already."""
+
+    path: Path
+    mpp: float | None = None
+    specimen: Specimen | None = None
+    fault: str = ""
+
+
+def identity(path: Path) -> str:
+    """Return one name for all the ways to spell a path. A link to a file is an input in its own right."""
+    if path.name in ("", ".."):
+        return os.path.realpath(path)
+    return os.path.normcase(Path(os.path.realpath(path.parent), path.name))
+
+
+def find_slides(inputs: Iterable[StrPath | SlideInput]) -> list[SlideInput]:
+    """Return each slide once, in the order given. A folder or table that is of no use stands as a fault."""
+    slides: dict[str, SlideInput] = {}
+    for given in inputs:
+        for slide in [given] if isinstance(given, SlideInput) else _expand(Path(given)):
+            first = slides.setdefault(identity(Path(slide.path)), replace(slide, path=Path(slide.path)))
+            if (first.mpp, first.specimen) != (slide.mpp, slide.specimen):
+                raise UsageError(f"{slide.path} is given twice, with different settings")
+    return list(slides.values())
+
+
+def _expand(path: Path) -> list[SlideInput]:
+    try:
+        with blaming(path, "read"):
+            if path.is_dir():
+                return list(_search(path, set())) or [
+                    SlideInput(path, fault="is a folder that holds no slides")
+                ]
+        if path.suffix.lower() in TABLE_SUFFIXES:
+            return _listed(path)
+    except FileError as error:
+        return [SlideInput(path, fault=error.cause)]
+    return [SlideInput(path)]
+
+
+def _search(folder: Path, visited: set[str]) -> Iterator[SlideInput]:
+    """Yield the slides in a folder and below it. `visited` stops links that lead in a circle."""
+    if (real := os.path.realpath(folder)) in visited:
+        return
+    visited.add(real)
+    try:
+        with blaming(folder, "read"):
+            entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+            subfolders = set(filter(Path.is_dir, entries))
+            slides = _slides_among([path for path in entries if path not in subfolders], folder)
+    except FileError as error:
+        yield SlideInput(folder, fault=error.cause)
+        return
+    yield from map(SlideInput, slides)
+    mrxs_data = {path.with_suffix("") for path in slides if path.suffix.lower() == ".mrxs"}
+    for subfolder in sorted(subfolders - mrxs_data):
+        yield from _search(subfolder, visited)
+
+
+def _slides_among(files: list[Path], folder: Path) -> list[Path]:
+    """Leave out glandmap's own pictures, and let one path stand for all the files of a slide."""
+    passed_over = own_pictures(folder)
+    slides = []
+    # An index comes before the pictures that it lists.
+    for path in sorted(files, key=lambda path: path.suffix.lower() not in (".vms", ".vmu")):
+        if path not in passed_over and (path.suffix.lower() in SLIDE_SUFFIXES or is_dicom(path)):
+            slides.append(path)
+            passed_over.update(member_files(path))
+    return [folder] if len(slides) == 1 and is_dicom(slides[0]) else sorted(slides)
+
+
+def _listed(table: Path) -> list[SlideInput]:
+    return list(map(_from_row, read_table(table, required=["path"], aliases=PATH_ALIASES)))
+
+
+def _from_row(row: Row) -> SlideInput:
+    """A faulty row fails alone, under the name that it gives."""
+    path = row.table.path.parent / (row.text("path") or f"{row.table.path.name} line {row.line}")
+    try:
+        row.require("path")
+        path = row.path("path") or path
+        return SlideInput(path, _mpp(row), _specimen(row))
+    except FileError as error:
+        return SlideInput(path, fault=f"{row.table.path.name}, {error.cause}")
+
+
+def _mpp(row: Row) -> float | None:
+    if (mpp := row.number("mpp")) is not None and mpp <= 0:
+        raise row.fault("mpp", "must be positive")
+    return mpp
+
+
+def _specimen(row: Row) -> Specimen | None:
+    text = row.text("specimen")
+    try:
+        return Specimen(text.lower()) if text else None
+    except ValueError:
+        raise row.fault("specimen", f"is neither {' nor '.join(Specimen)}") from None

@@ -1,0 +1,91 @@
+"""One slide of a batch: keep its result if that is current, or else map it and save it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from glandmap.errors import FileError, blaming
+from glandmap.models import Model
+from glandmap.pathology import Rules
+from glandmap.pipeline.inputs import identity
+from glandmap.pipeline.members import member_files
+from glandmap.pipeline.slide import Mapper
+from glandmap.results import SlideResult, Source, Status, load_result, save_result
+from glandmap.results.fingerprints import SAMPLE_BYTES, SAMPLE_COUNT
+from glandmap.results.store import current_record, is_intact, read_record
+from glandmap.results.summary import SlideSummary
+
+
+@dataclass(frozen=True)
+class MapJob:
+    path: Path
+    folder: Path
+    mpp: float | None
+    rules: Rules
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What became of one input. A slide that failed has no `folder`."""
+
+    path: Path
+    folder: Path | None
+    summary: SlideSummary
+    reused: bool = False
+
+    @property
+    def status(self) -> Status:
+        return self.summary.status
+
+    @property
+    def message(self) -> str:
+        return self.summary.message
+
+    def load(self) -> SlideResult:
+        """Open the whole result, or raise the slide's failure."""
+        if self.folder is None:
+            raise FileError(self.path, self.message)
+        return load_result(self.folder)
+
+
+def map_and_save(model: Model, device: str, job: MapJob, threads: int) -> Outcome:
+    """The function that every worker runs, here or on a cluster."""
+    # Taken first, so that a slide that changes while it is read is mapped again next time.
+    source = _source(job)
+    result = Mapper(model, job.rules, device=device).map(job.path, mpp=job.mpp, workers=threads)
+    save_result(result.model_copy(update={"source": source}), job.folder, workers=threads)
+    return Outcome(job.path, job.folder, SlideSummary.of(read_record(job.folder), job.folder))
+
+
+def reuse(model: Model, job: MapJob) -> Outcome | None:
+    """Return None unless the job's folder holds a whole result of this slide, model and rules."""
+    try:
+        record = read_record(job.folder)
+        if (record["model_digest"], record["rules"]) != (model.digest, job.rules.model_dump()):
+            return None
+        before, now = Source.model_validate(record["source"]), _source(job)
+        if not _same_slide(before, now) or not is_intact(job.folder, record):
+            return None
+        if identity(before.path) != identity(now.path):
+            moved = load_result(job.folder).model_copy(update={"source": now, "name": now.path.name})
+            save_result(moved, job.folder)
+        summary = SlideSummary.of(current_record(job.folder), job.folder)
+    except (FileError, KeyError, TypeError, ValueError):
+        return None
+    return Outcome(job.path, job.folder, summary, reused=True)
+
+
+def _source(job: MapJob) -> Source:
+    """Describe the slide by all of its files."""
+    source = Source.of(job.path, job.mpp)
+    with blaming(job.path, "read"):
+        members = [path.stat() for path in member_files(job.path)]
+    size_bytes = sum(member.st_size for member in members)
+    modified_ns = max((member.st_mtime_ns for member in members), default=0)
+    return source.model_copy(update={"size_bytes": size_bytes, "modified_ns": modified_ns})
+
+
+def _same_slide(before: Source, now: Source) -> bool:
+    """A fingerprint that covers every byte settles it. Otherwise the date has to agree as well."""
+    covered = now.size_bytes <= SAMPLE_BYTES * SAMPLE_COUNT and len(member_files(now.path)) == 1
+    ignored = {"path", "modified_ns"} if covered else {"path"}
+    return before.model_dump(exclude=ignored) == now.model_dump(exclude=ignored)

@@ -1,0 +1,32 @@
+"""index.html: every slide of a folder of results on one page."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from glandmap.files import write_file
+from glandmap.results.pages import render_page
+from glandmap.results.result import Status
+from glandmap.results.store import REPORT, THUMBNAIL
+from glandmap.results.summary import SUMMARY, SlideSummary
+
+INDEX = "index.html"
+
+
+def write_index_page(path: Path, title: str, slides: Sequence[SlideSummary]) -> None:
+    """Write the page. It links to each slide's folder, so it works wherever the whole folder is copied."""
+    page = render_page(
+        "results/templates/index.html",
+        title=title,
+        failed=[slide for slide in slides if slide.status is Status.FAILED],
+        mapped=[slide for slide in slides if slide.status is not Status.FAILED],
+        name_counts=Counter(slide.name for slide in slides),
+        settings=Counter(
+            (slide.model, slide.model_digest, slide.specimen, slide.threshold)
+            for slide in slides
+            if slide.model
+        ),
+        files={"report": REPORT, "thumbnail": THUMBNAIL, "summary": SUMMARY},
+    )
+    # A file's name need not be valid text.
+    write_file(path, page.encode(errors="replace"))

@@ -1,0 +1,76 @@
+"""summary.csv: one row for each input of a folder of results."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+from glandmap.labels import PATTERNS
+from glandmap.results.result import Status
+from glandmap.tables import write_csv
+
+SUMMARY = "summary.csv"
+_BY_PATTERN = ("pattern_percent", "mean_pattern_probability")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class SlideSummary:
+    """A result's plain fields, or the cause of its failure. `folder` is the name of the result's folder."""
+
+    name: str
+    status: Status
+    message: str
+    mpp: float | None = None
+    tissue_mm2: float | None = None
+    cancer_mm2: float | None = None
+    lesion_count: int | None = None
+    grade_group: int | None = None
+    pattern_percent: dict[str, float] | None = None
+    mean_cancer_probability: float | None = None
+    mean_pattern_probability: dict[str, float] | None = None
+    not_assessed_mm2: float | None = None
+    unfamiliar_mm2: float | None = None
+    reviewed: bool | None = None
+    specimen: str | None = None
+    threshold: float | None = None
+    model: str | None = None
+    model_digest: str | None = None
+    path: Path
+    folder: str | None = None
+
+    @classmethod
+    def of(cls, record: dict[str, Any], folder: Path) -> Self:
+        """Summarise the content of a result.json."""
+        same_name = {field.name: record[field.name] for field in fields(cls) if field.name in record}
+        derived = {
+            "status": Status(record["status"]),
+            "lesion_count": len(record["lesions"]),
+            "not_assessed_mm2": sum(record["not_assessed"].values()),
+            "reviewed": bool(record.get("review")),
+            "specimen": record["rules"]["specimen"],
+            "threshold": record["rules"]["threshold"],
+            "model": record["model"]["name"],
+            "path": Path(record["source"]["path"]),
+            "folder": folder.name,
+        }
+        return cls(**same_name | derived)
+
+    @classmethod
+    def failed(cls, path: Path, message: str) -> Self:
+        return cls(name=path.name, status=Status.FAILED, message=message, path=path)
+
+
+def write_summary(path: Path, slides: Iterable[SlideSummary]) -> None:
+    columns = list(_cells(SlideSummary.failed(Path(), "")))
+    write_csv(path, map(_cells, slides), columns=columns)
+
+
+def _cells(slide: SlideSummary) -> dict[str, object]:
+    cells: dict[str, object] = {}
+    for field in fields(slide):
+        value = getattr(slide, field.name)
+        if field.name in _BY_PATTERN:
+            cells |= {f"{field.name}_{pattern}": value and value[str(pattern)] for pattern in PATTERNS}
+        else:
+            cells[field.name] = int(value) if isinstance(value, bool) else value
+    return cells
