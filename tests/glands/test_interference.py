@@ -42,6 +42,12 @@ def test_camera_counts_match_the_plain_version():
     np.testing.assert_allclose(reconstruct(frames, workers=2), plain_phase.reconstruct(frames), atol=1e-3)
 
 
+def test_absorption_does_not_change_the_phase():
+    field = np.exp(1j * PHASE - np.abs(PHASE[::-1]))
+    frames = [np.abs(field.mean() + (field - field.mean()) * 1j**k) ** 2 for k in (1, 2, 3, 0)]
+    assert rms(reconstruct(frames) - np.angle(field / field.mean())) < 1e-5
+
+
 def test_a_dark_frame_is_subtracted():
     dark = np.random.default_rng(0).uniform(500, 900, PHASE.shape)
     assert rms(reconstruct(FRAMES + dark, dark=dark) - reconstruct(FRAMES)) < 1e-5
@@ -76,6 +82,7 @@ def test_noiseless_glass_and_hot_pixels_are_not_saturation():
         (np.minimum(FRAMES, 20_000), "saturated"),
         (np.full((4, 50, 50), 255, np.uint8), "saturated"),
         (FRAMES[[1, 0, 2, 3]], "out of order"),
+        (FRAMES[[3, 0, 1, 2]], "out of order"),
         (np.zeros((4, 9, 9)), "no light"),
     ],
 )

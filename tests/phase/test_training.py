@@ -97,6 +97,7 @@ def test_bad_point_pairs_are_refused(tmp_path, stained, cause):
         ("glnd", (300, 300, 500, 500), "not understood: 'glnd'"),
         ("G3", (300, 300, 500, 500), "marks no area"),
         ("gland", (0, 0, 40, 40), "miss the tissue"),
+        ("gland", (300, 300, 500, 350), "scribble on stroma too"),
         ("stroma", (300, 300, 500, 500), "too little tissue is marked as gland"),
     ],
 )

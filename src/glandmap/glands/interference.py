@@ -115,11 +115,13 @@ def _refuse_clipped(images: Frames, blocks: list[slice], workers: int | None) ->
 
 
 def _refuse_wrong_order(sample: Frames) -> None:
-    """Stop if opposite frames' sums agree far better under another order."""
+    """Stop if opposite frames' sums agree far better in another order, or the bright field is not last."""
     first, second, third, fourth = sample
     as_given = np.std(first + third - second - fourth)
     swapped = min(np.std(first + second - third - fourth), np.std(first + fourth - second - third))
-    if as_given > 3 * swapped + 1e-3 * abs(first.mean()):
+    # Unstained tissue is all but invisible in bright field.
+    is_rotated = fourth.std() > max(0.1 * abs(fourth.mean()), 4 * min(frame.std() for frame in sample))
+    if is_rotated or as_given > 3 * swapped + 1e-3 * abs(first.mean()):
         raise UnusableError(
             "the frames are out of order: give them in steps of π/2, from phase contrast to bright field"
         )

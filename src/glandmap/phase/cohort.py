@@ -6,9 +6,9 @@ from pathlib import Path
 from glandmap.annotations import LabelSource, read_label_map
 from glandmap.errors import FileError
 from glandmap.files import StrPath
-from glandmap.learning.cohort import fingerprint
 from glandmap.phase.image import Calibration, PhaseImage, read_phase
 from glandmap.phase.outlines import Drawing
+from glandmap.results.fingerprints import fingerprint
 from glandmap.tables import Problems, Row, read_table
 
 _ALIASES = {

@@ -25,6 +25,8 @@ MIN_LEAF_CELLS = 5
 TEXTON_SAMPLES = 40_000
 FOREST_SAMPLES = 100_000
 MIN_CLASS_CELLS = 50
+# Glands that cover less of the tissue than this are scribbles, so the rest is not known to be stroma.
+MIN_COMPLETE_GLAND_SHARE = 0.05
 MIN_MARKED_SHARE = 0.1  # A line of 1 px across a cell is enough.
 
 
@@ -44,8 +46,12 @@ def draw_samples(cores: Sequence[Core]) -> list[Sample]:
     drawn = [
         _draw(core, drawing, len(annotated)) for core, drawing in track(annotated, "Sampling", len(annotated))
     ]
-    marks_stroma = any(scribbled.is_stroma.any() for scribbled, _ in drawn)
-    return [scribbled if marks_stroma else complete for scribbled, complete in drawn]
+    scribbled, complete = (list(samples) for samples in zip(*drawn, strict=True))
+    if any(sample.is_stroma.any() for sample in scribbled):
+        return scribbled
+    if np.concatenate([~sample.is_stroma for sample in complete]).mean() < MIN_COMPLETE_GLAND_SHARE:
+        raise UnusableError("its annotations mark little gland and no stroma; scribble on stroma too")
+    return complete
 
 
 def _draw(core: Core, drawing: Drawing, core_count: int) -> tuple[Sample, Sample]:

@@ -1,6 +1,7 @@
 """From a microscope's frames to a phase image on disk."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -93,9 +94,9 @@ class _FrameReader:
         return FileError(self._paths[0], f"too {amount} frames: {found} were given, and {need}")
 
     def _frames(self) -> Iterator[tuple[Path, Plane]]:
+        if twice := [path for path, count in Counter(self._paths).items() if count > 1]:
+            raise FileError(twice[0], "is given twice")
         for index, path in enumerate(self._paths):
-            if path in self._paths[:index]:
-                raise FileError(path, "is given twice")
             planes, stated = read_planes(path)
             size = required_pixel_size(path, stated, self._given_mpp)
             if index == 0:
