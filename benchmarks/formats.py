@@ -1,6 +1,6 @@
 """How close reading comes to bare decoding, on a tiled JPEG slide and on copies of it in other formats.
 
-python benchmarks/formats.py SLIDE.svs [--copies]
+python benchmarks/formats.py SLIDE.svs [--copies [WORD]]
 
 "Bare" fetches and decodes the same stored tiles at the cheapest usable scale, on the same threads, and does
 nothing with them. The copies are made from the middle 6 × 6 mm of the slide.
@@ -154,7 +154,7 @@ def write_copy(path, rgb, mpp, factors, compression):
             )
 
 
-def measure_copies(path):
+def measure_copies(path, only):
     with open_slide(path) as slide:
         bounds, side = slide.frame.bounds, COPY_PX * 0.5
         left, top = ((length - side) // 2 for length in (bounds.width, bounds.height))
@@ -162,6 +162,8 @@ def measure_copies(path):
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "copy.svs")
         for name, layout in COPIES.items():
+            if only not in name:
+                continue
             write_copy(copy, rgb, *layout)
             compare(name, copy, tissue_blocks(copy, MAP_MPP), MAP_MPP)
 
@@ -169,14 +171,16 @@ def measure_copies(path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("slide", type=Path)
-    parser.add_argument("--copies", action="store_true", help="time the other formats instead")
+    parser.add_argument(
+        "--copies", nargs="?", const="", metavar="WORD", help="time the copies (named with WORD)"
+    )
     parser.add_argument("--once", action="store_true", help="only read all tissue once, to measure memory")
     arguments = parser.parse_args()
     if arguments.once:
         with open_slide(arguments.slide) as slide:
             drain(lambda block: slide.read(block, MAP_MPP), tissue_blocks(arguments.slide, MAP_MPP))
-    elif arguments.copies:
-        measure_copies(arguments.slide)
+    elif arguments.copies is not None:
+        measure_copies(arguments.slide, arguments.copies)
     else:
         measure_slide(arguments.slide)
 

@@ -103,11 +103,11 @@ def test_a_slide_with_no_readable_tile_is_refused(tmp_path):
         find_tissue(slide)
 
 
-@pytest.mark.parametrize("side", [100_000, 3_000_000])
-def test_a_size_that_the_data_cannot_fill_is_refused(tmp_path, side):
-    with tifffile.TiffFile(path := write_tiff(tmp_path / "a.tif", PICTURE), mode="r+b") as tiff:
-        for name in ("ImageWidth", "ImageLength"):
-            tiff.pages[0].tags[name].overwrite(side, dtype=4)
+@pytest.mark.parametrize("tile", [(256, 256), None])
+@pytest.mark.parametrize("width", [100_000, 3_000_000])
+def test_a_size_that_the_data_cannot_fill_is_refused(tmp_path, tile, width):
+    with tifffile.TiffFile(path := write_tiff(tmp_path / "a.tif", PICTURE, tile=tile), mode="r+b") as tiff:
+        tiff.pages[0].tags["ImageWidth"].overwrite(width, dtype=4)
     with pytest.raises(FileError):
         open_slide(path)
 

@@ -2,13 +2,12 @@
 
 import json
 
-import numpy as np
 import pytest
 import tifffile
 from PIL import Image
 
 from glandmap.errors import FileError, UsageError
-from glandmap.slides import describe_slide, find_tissue, open_slide, stated_tiff_mpp
+from glandmap.slides import describe_slide, find_tissue, open_slide
 from tests.support.slides import section, write_scn, write_svs, write_tiff
 
 PICTURE = section(200, 320)
@@ -77,13 +76,6 @@ def test_a_true_but_coarse_size_is_refused_for_that_reason(tmp_path):
         slide.refuse_coarser_than(2)
         with pytest.raises(FileError, match=r"too coarse: 2\.02 µm/px, where 1 or finer"):
             slide.refuse_coarser_than(1)
-
-
-def test_the_size_of_a_tiff_of_measurements(tmp_path):
-    phase = np.zeros((8, 8), np.float32)
-    tifffile.imwrite(tmp_path / "a.tif", phase, resolution=(25_000, 25_000), resolutionunit="CENTIMETER")
-    tifffile.imwrite(tmp_path / "b.tif", phase)
-    assert (stated_tiff_mpp(tmp_path / "a.tif"), stated_tiff_mpp(tmp_path / "b.tif")) == (0.4, None)
 
 
 def test_a_slide_is_described_with_or_without_a_size(tmp_path):

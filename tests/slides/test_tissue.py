@@ -112,6 +112,11 @@ def test_a_blank_slide_has_no_tissue(tissue_of, pen):
     assert tissue_of(rgb, 16).area_mm2() == 0
 
 
+def test_a_blank_slide_with_a_black_border_has_no_tissue(tissue_of):
+    rgb = np.pad(np.full((600, 800, 3), 240, np.uint8), [(50, 50), (50, 50), (0, 0)])
+    assert (tissue_of(rgb, 0.5).cover == Cover.GLASS).all()
+
+
 @pytest.mark.parametrize(
     ("colour", "share"), [((255, 255, 255), 0), ((0, 0, 0), 0), ((128, 128, 128), 0), ((230, 160, 200), 1)]
 )

@@ -4,14 +4,16 @@ from .cover import classify_cover
 from .describe import describe_slide
 from .formats import SLIDE_SUFFIXES
 from .formats.lzw import unpack_lzw
-from .formats.tiff_scale import stated_tiff_mpp
+from .formats.tiff_scale import tiff_pixel_size
 from .ome import write_ome_pyramid
 from .pixels import Pixels
+from .scale import PixelSize, given_pixel_size
 from .slide import Slide, open_slide
 from .tissue import Tissue, find_tissue
 
 __all__ = [
     "SLIDE_SUFFIXES",
+    "PixelSize",
     "Pixels",
     "Slide",
     "Tissue",
@@ -19,8 +21,9 @@ __all__ = [
     "describe_slide",
     "find_blur",
     "find_tissue",
+    "given_pixel_size",
     "open_slide",
-    "stated_tiff_mpp",
+    "tiff_pixel_size",
     "unpack_lzw",
     "without_black_filling",
     "write_ome_pyramid",

@@ -10,6 +10,8 @@ from glandmap.files import StrPath, atomic_file
 from glandmap.parallel import worker_count
 
 _TILE_PX = 512
+# TIFF asks for this. Small pictures get small tiles, as padding them would take longer than writing them.
+_TILE_MULTIPLE_PX = 16
 _UM_PER_CM = 1e4
 
 
@@ -50,7 +52,7 @@ def write_ome_pyramid(
                 _tiles(level),
                 shape=level.shape,
                 dtype=level.dtype,
-                tile=(_TILE_PX, _TILE_PX),
+                tile=[min(_TILE_PX, side + -side % _TILE_MULTIPLE_PX) for side in level.shape[1:3]],
                 photometric="rgb" if is_rgb else "minisblack" if palette is None else "palette",
                 colormap=None if palette is None else _colour_map(palette),
                 compression="zlib",

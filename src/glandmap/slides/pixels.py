@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -34,12 +35,13 @@ def to_rgb(samples: NDArray[Any], *, bits: int = 8, premultiplied: bool = False)
         if bits < 8:
             samples = samples * np.uint8(WHITE // (2**bits - 1))
     if samples.shape[2] in (2, 4):
-        samples = _on_white(samples[..., :-1], samples[..., -1:], premultiplied)
+        samples = _on_white(samples, premultiplied)
     return samples if samples.shape[2] == 3 else samples.repeat(3, axis=2)
 
 
-def _on_white(colour: NDArray[np.uint8], alpha: NDArray[np.uint8], premultiplied: bool) -> NDArray[np.uint8]:
-    if alpha.min() == WHITE:
-        return colour
+def _on_white(samples: NDArray[np.uint8], premultiplied: bool) -> NDArray[np.uint8]:
+    colour, alpha = samples[..., :-1], samples[..., -1:]
+    if samples.shape[2] == 4 and cv2.extractChannel(samples, 3).min() == WHITE:
+        return np.asarray(cv2.cvtColor(samples, cv2.COLOR_RGBA2RGB), np.uint8)
     covered = colour if premultiplied else (colour * alpha.astype(np.uint16) + WHITE // 2) // WHITE
     return (np.minimum(covered, alpha) + (WHITE - alpha)).astype(np.uint8)

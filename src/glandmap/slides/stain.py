@@ -11,7 +11,8 @@ _SAMPLE_PX = 400_000
 _SMALLEST_STAINED_SHARE = 0.0005
 _SMALLEST_STAINED_UM2 = 50_000
 _DARK_LEVEL, _LIT_LEVEL, _LIGHT_LEVEL = 70, 50, 110
-# H&E, however faded, has eosin in over 80% of its stained pixels, and immunostains in under 10%.
+_FLAT_LEVELS, _GREY_LEVELS = 8, 3
+# H&E, however faded, has eosin in over 80% of its stained pixels, and immunostains in under 15%.
 _LEAST_EOSIN_SHARE = 0.2
 _LEAST_BROWN_SHARE = 0.02
 
@@ -25,13 +26,14 @@ def why_not_he(rgb: Rgb, mpp: float, glass: Colour) -> str | None:
     if _is_fluorescent(planes, darkest, brightest, fewest):
         return "it shows bright signal on a dark ground, as fluorescence does"
     density = optical_density(planes, glass)
-    stained = (cv2.add(cv2.add(density.red, density.green), density.blue) > 0.3 * DENSITY_UNIT) & (
-        brightest > BLACKEST_INK
-    )
-    if np.count_nonzero(stained) < fewest or np.ptp(green[brightest > BLACKEST_INK]) < 8:
+    shown = brightest > BLACKEST_INK
+    stained = shown & (cv2.add(cv2.add(density.red, density.green), density.blue) > 0.3 * DENSITY_UNIT)
+    if np.count_nonzero(stained) < fewest or np.ptp(green[shown]) < _FLAT_LEVELS:
         return None
-    if (brightest - darkest).max() <= 3:
-        return "it is grey"
+    if (brightest - darkest).max() <= _GREY_LEVELS:
+        # The soft edge of a black border is grey too, but thin.
+        solid = cv2.erode(stained.view(np.uint8), np.ones((3, 3), np.uint8))
+        return "it is grey" if cv2.countNonZero(solid) >= fewest else None
     return _why_no_eosin(Density(*(plane[stained].astype(np.float32) for plane in density)), fewest, red.size)
 
 

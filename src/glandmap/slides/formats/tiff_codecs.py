@@ -48,7 +48,7 @@ class Codec:
         # tifffile reads these from the file on first use, and the file is about to be closed.
         self._decode_any = page.decode
         self._palette = page.colormap if page.photometric == PHOTOMETRIC.PALETTE else None
-        self._bits = bits if self._palette is None else 16 if self._palette.max() > WHITE else 8
+        self._bits = bits
         marker = _JPEG_IS_RGB if self._is_jpeg and page.photometric == PHOTOMETRIC.RGB else b""
         self._jpeg_header = _JPEG_START + marker + (page.jpegtables or b"")[2:-2]
 
@@ -69,7 +69,8 @@ class Codec:
     def to_rgb(self, planes: Sequence[NDArray[Any]]) -> Rgb:
         samples = planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)
         if self._palette is not None:
-            return to_rgb(self._palette.T[samples[..., 0].astype(int)], bits=self._bits)
+            bits = 16 if self._palette.max() > WHITE else 8
+            return to_rgb(self._palette.T[samples[..., 0].astype(int)], bits=bits)
         # A fourth sample of no stated meaning is padding.
         colours = samples.shape[2] - sum(meaning == 0 for meaning in self.page.extrasamples)
         rgb = to_rgb(samples[..., :colours], bits=self._bits, premultiplied=1 in self.page.extrasamples)

@@ -104,6 +104,10 @@ class _RawStripLevel(Level):
         self._strip_rows = y.tile
         self._dtype = np.dtype(codec.page.dtype).newbyteorder(codec.page.parent.byteorder)
         self._pixel_bytes = self._dtype.itemsize * codec.page.shaped[-1]
+        stored_rows = np.minimum(y.tile, y.size - np.arange(0, y.size, y.tile))
+        needed = stored_rows * x.size * self._pixel_bytes
+        if any(((plane.sizes > 0) & (plane.sizes < needed)).any() for plane in planes):
+            raise UnusableError("is damaged: it holds fewer pixels than its size needs")
 
     def tile(self, row: int, column: int, cache: TileCache) -> Pixels:
         try:
@@ -119,7 +123,7 @@ class _RawStripLevel(Level):
         absent = b"\xff" * count
         stored = zip(starts.tolist(), plane.sizes[strips].tolist(), strict=True)
         data = b"".join([self._file.read(start, count) if size else absent for start, size in stored])
-        return np.frombuffer(data, self._dtype).reshape(rows.size, columns.size, -1)
+        return np.frombuffer(data, self._dtype).reshape(rows.size, columns.size, self._codec.page.shaped[-1])
 
 
 def tiff_levels(file: TiffBytes, pyramid: Sequence[Sequence[Any]]) -> list[Level]:
@@ -142,9 +146,9 @@ def _used_bits(file: TiffBytes, page: Any) -> int:
             else:
                 samples = codec.decode_samples(file.read(plane.offsets[index], plane.sizes[index]), index)
             brightest = max(brightest, int(samples.max()))
-    return (
-        next(bits for bits in (8, 10, 12, 14, 16) if brightest < 2**bits) if brightest else page.bitspersample
-    )
+    if brightest == 0:
+        return page.bitspersample
+    return next(bits for bits in (8, 10, 12, 14, 16) if brightest < 2**bits)
 
 
 def _level(file: TiffBytes, pages: Sequence[Any], codec: Codec, base: Any) -> Level:

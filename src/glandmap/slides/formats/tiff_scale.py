@@ -1,14 +1,11 @@
 """Where each kind of TIFF states its pixel size."""
 
-import math
 import re
 from typing import Any
 
 import tifffile
 from defusedxml import ElementTree
 
-from glandmap.files import StrPath
-from glandmap.slides.formats.source import reading
 from glandmap.slides.scale import UM_PER_INCH, PixelSize, resolution_pixel_size, stated_pixel_size
 
 _UM_PER_RESOLUTION_UNIT = {2: UM_PER_INCH, 3: 1e4, 4: 1e3, 5: 1.0}
@@ -18,6 +15,7 @@ _UM_PER_UNIT = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6} | dict.fromkeys(
 
 
 def tiff_pixel_size(tiff: tifffile.TiffFile, base: Any) -> PixelSize | None:
+    """Return the size that the file states for its page `base`, or None if it states no usable one."""
     if tiff.is_svs:
         # Aperio's software leaves the resolution tags at a default, or at those of an older copy.
         stated = re.search(r"\|\s*MPP\s*=\s*([^|;\s]+)", base.description)
@@ -48,10 +46,3 @@ def _from_tags(page: Any, unit_um: float | None = None) -> PixelSize | None:
     if not (unit_um and x and x[1] and y[1]):
         return None
     return resolution_pixel_size(x[0] / x[1], y[0] / y[1], unit_um)
-
-
-def stated_tiff_mpp(path: StrPath) -> float | None:
-    """Return the µm a pixel that a TIFF of any kind of samples states, or None if it states none."""
-    with reading(path), tifffile.TiffFile(path) as tiff:
-        size = tiff_pixel_size(tiff, tiff.pages.first)
-    return math.sqrt(size.x * size.y) if size else None
