@@ -8,8 +8,8 @@ import numpy as np
 from glandmap.slides.pixels import WHITE, Rgb
 
 Colour = tuple[int, int, int]
-# One channel of a picture. Masks here are 0 or 255 and densities are bytes, which OpenCV handles several times
-# faster than floats. Its type hints cannot follow that.
+# One channel of a picture. Masks here are 0 or 255 and densities are bytes, which OpenCV handles several
+# times faster than floats. Its type hints cannot follow that.
 Plane = Any
 DENSITY_UNIT = 80
 # Scanners and converters fill what was not scanned with black, which JPEG lifts a little.

@@ -52,7 +52,7 @@ class Axis:
         return Span(index * self.tile, index * self.tile + self.tile_size(index))
 
     def pieces(self, span: Span) -> Iterator[tuple[int, slice, slice, float]]:
-        """Yield each tile under `span`: its index, its part, that part's place, and that part's share of it."""
+        """Yield each tile under `span`: its index, and its part with that part's place and share."""
         for index in range(span.start // self.tile, (span.stop - 1) // self.tile + 1):
             tile = self.tile_span(index)
             start, stop = max(span.start, tile.start), min(span.stop, tile.stop)
