@@ -6,6 +6,7 @@ number. So it keeps its meaning under another model, another threshold or a corr
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -22,7 +23,7 @@ from shapely import MultiPolygon
 from glandmap.annotations.export import DECIMALS
 from glandmap.annotations.polygons import repaired
 from glandmap.errors import FileError, blaming
-from glandmap.files import write_file
+from glandmap.files import atomic_file
 from glandmap.geometry import PixelFrame
 from glandmap.labels import Label
 from glandmap.pathology.lesions import Outlines
@@ -81,6 +82,10 @@ class Corrections:
     slide: str
     edits: tuple[Edit, ...] = ()
 
+    @property
+    def whole_slide(self) -> bool:
+        return any(edit.action is Action.CHECK for edit in self.edits)
+
     @cached_property
     def revision(self) -> str:
         """Changes with every edit and undo."""
@@ -115,10 +120,11 @@ def read_corrections(folder: Path) -> Corrections | None:
 def write_corrections(folder: Path, corrections: Corrections) -> None:
     header = json.dumps({"format_version": FORMAT_VERSION, "slide": corrections.slide})
     features = ",\n".join(_features(corrections.edits))
-    write_file(
-        folder / CORRECTIONS,
-        f'{{"type": "FeatureCollection", "glandmap": {header}, "features": [\n{features}\n]}}\n',
-    )
+    with atomic_file(folder / CORRECTIONS) as scratch, scratch.open("w", encoding="utf-8") as file:
+        file.write(f'{{"type": "FeatureCollection", "glandmap": {header}, "features": [\n{features}\n]}}\n')
+        # Unlike every other output, this one cannot be made again after a power cut.
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _features(edits: Iterable[Edit]) -> Iterator[str]:

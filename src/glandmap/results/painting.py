@@ -11,6 +11,7 @@ from shapely import MultiPolygon
 from shapely.geometry.base import BaseGeometry
 
 from glandmap.annotations.polygons import polygons_in, union
+from glandmap.annotations.shapes import unions
 from glandmap.geometry import UM2_PER_MM2, PixelFrame
 from glandmap.labels import Label
 from glandmap.pathology import Rules
@@ -42,11 +43,11 @@ class Painting:
     @property
     def outlines(self) -> dict[Label, MultiPolygon]:
         """All the cancer."""
-        return _by_label([piece for piece in (*self.unjudged, *self.decided) if piece[0].is_cancer])
+        return unions(piece for piece in (*self.unjudged, *self.decided) if piece[0].is_cancer)
 
     @property
     def decided_outlines(self) -> dict[Label, MultiPolygon]:
-        return _by_label(self.decided)
+        return unions(self.decided)
 
     @property
     def confirmed_percent(self) -> float | None:
@@ -85,8 +86,3 @@ def _erased(
 
 def _pieces(outlines: Outlines) -> list[Piece]:
     return [(label, polygon) for label, outline in outlines.items() for polygon in polygons_in(outline)]
-
-
-def _by_label(pieces: Sequence[Piece]) -> dict[Label, MultiPolygon]:
-    labels = sorted({label for label, _ in pieces})
-    return {label: union(polygon for own, polygon in pieces if own is label) for label in labels}

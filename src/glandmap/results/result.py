@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, InstanceOf
 from shapely import MultiPolygon
 
-from glandmap.annotations.polygons import union
+from glandmap.annotations.shapes import unions
 from glandmap.errors import FileError, UsageError, blaming
 from glandmap.files import StrPath
 from glandmap.geometry import PixelFrame
@@ -20,7 +20,7 @@ from glandmap.pathology import Core, Lesion, Rules, find_cores, find_lesions, tr
 from glandmap.pathology.cores import measure_cores
 from glandmap.pathology.lesions import Outlines, grade
 from glandmap.records import GeometryUm, Record
-from glandmap.results.corrections import Action, Corrections
+from glandmap.results.corrections import Corrections
 from glandmap.results.fingerprints import fingerprint
 from glandmap.results.painting import Painting
 from glandmap.slides import Slide, open_slide
@@ -125,13 +125,13 @@ class SlideResult(Record):
         return self.review is not None
 
     @property
+    def outlines(self) -> dict[Label, MultiPolygon]:
+        """The cancer under each label, in µm."""
+        return unions(part for lesion in self.lesions for part in lesion.parts.items())
+
+    @property
     def unreviewed_outlines(self) -> dict[Label, MultiPolygon]:
-        """The cancer under each label before any correction, in µm."""
-        if self.review:
-            return self.review.unreviewed_outlines
-        labels = sorted({label for lesion in self.lesions for label in lesion.parts})
-        parts = [lesion.parts for lesion in self.lesions]
-        return {label: union(part[label] for part in parts if label in part) for label in labels}
+        return self.review.unreviewed_outlines if self.review else self.outlines
 
     @cached_property
     def tissue_outline(self) -> MultiPolygon:
@@ -174,7 +174,7 @@ class SlideResult(Record):
         review = Review(
             edits=len(corrections.edits),
             last_edit=corrections.edits[-1].made,
-            whole_slide=any(edit.action is Action.CHECK for edit in corrections.edits),
+            whole_slide=corrections.whole_slide,
             revision=corrections.revision,
             confirmed_percent=painting.confirmed_percent,
             unreviewed_cancer_mm2=self.review.unreviewed_cancer_mm2 if self.review else self.cancer_mm2,

@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
-from glandmap.results.corrections import CORRECTIONS, read_corrections, write_corrections
+from glandmap.results.corrections import CORRECTIONS, Corrections, read_corrections, write_corrections
 from glandmap.results.result import SlideResult
 
 
 def apply_corrections(result: SlideResult, folder: Path) -> SlideResult:
-    """Return the result as the folder's corrections make it. Applying them twice changes nothing.
+    """Return the result as the folder's corrections make it. Applying them twice changes nothing."""
+    return corrected(result, read_corrections(folder))
 
-    Corrections of another slide are not applied. They stay on the result so that its report can say so.
-    """
-    corrections = read_corrections(folder)
+
+def corrected(result: SlideResult, corrections: Corrections | None) -> SlideResult:
+    """Corrections of another slide are not applied. They stay on the result so that its report can say so."""
     if corrections and corrections.edits and corrections.slide != result.source.fingerprint:
         return result.with_corrections(None).model_copy(update={"corrections": corrections})
     return result.with_corrections(corrections)

@@ -1,0 +1,61 @@
+"""Saving reports, exports and summaries after edits, in the background, so that no edit waits for them."""
+
+import threading
+import time
+from pathlib import Path
+
+from glandmap.errors import GlandmapError
+from glandmap.pipeline.reviewing import update_reports
+
+# Edits come in bursts, and saving takes a core from the next one.
+QUIET_SECONDS = 2.0
+
+
+class Reporter:
+    """Thread-safe. `close` finishes whatever is left."""
+
+    def __init__(self) -> None:
+        self.failures: dict[Path, GlandmapError] = {}
+        self._changed = threading.Condition()
+        self._waiting: set[Path] = set()
+        self._saving: set[Path] = set()
+        self._due = 0.0
+        self._closing = False
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def note(self, folder: Path) -> None:
+        """Ask for a result's files to follow its corrections."""
+        with self._changed:
+            self._waiting.add(folder)
+            self._due = time.monotonic() + QUIET_SECONDS
+            self._changed.notify()
+
+    def status(self, folder: Path) -> str:
+        with self._changed:
+            if folder in self._waiting | self._saving:
+                return "Saved · updating reports…"
+        failure = self.failures.get(folder)
+        return f"Edits are saved, but not the reports: {failure}" if failure else "Everything is saved"
+
+    def close(self) -> None:
+        with self._changed:
+            self._closing = True
+            self._changed.notify()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while folders := self._next_folders():
+            failures = update_reports(sorted(folders))
+            earlier = {folder: error for folder, error in self.failures.items() if folder not in folders}
+            self.failures = earlier | failures
+
+    def _next_folders(self) -> set[Path]:
+        with self._changed:
+            self._saving = set()
+            while not self._closing and not (self._waiting and time.monotonic() >= self._due):
+                self._changed.wait(self._due - time.monotonic() if self._waiting else None)
+            self._saving, self._waiting = self._waiting, set()
+            return self._saving
