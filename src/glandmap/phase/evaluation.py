@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
+from sklearn.metrics import roc_curve
 
 from glandmap.annotations import LabelSource
 from glandmap.files import StrPath, refuse_overwriting, write_file
@@ -124,18 +125,13 @@ def validate_segmentation(
     folds = assign_folds(groups, SEGMENTATION_FOLDS, strata=diagnoses)
     fitted = fit_segmenters(samples, [folds != fold for fold in range(folds.max() + 1)], workers=workers)
     segmenters = {str(group): fitted[fold] for group, fold in zip(groups, folds, strict=True)}
-    score = np.concatenate(
-        [
-            segmenters[sample.core.group]
-            .stroma_probability(sample.core.read(), workers=workers)
-            .ravel()[sample.cells]
-            for sample in track(samples, "Testing", len(samples))
-        ]
-    )
+    scores = []
+    for sample in track(samples, "Testing", len(samples)):
+        probability = segmenters[sample.core.group].stroma_probability(sample.core.read(), workers=workers)
+        scores.append(probability.ravel()[sample.cells])
+    score = np.concatenate(scores)
     truth = np.concatenate([sample.is_stroma for sample in samples])
-    groups, diagnoses = (
-        np.repeat(names, [len(sample.cells) for sample in samples]) for names in (groups, diagnoses)
-    )
+    groups, diagnoses = (names.repeat(list(map(len, scores))) for names in (groups, diagnoses))
 
     def auc_by(names: NDArray[np.str_]) -> dict[str, float | None]:
         return {str(name): auc(truth[names == name], score[names == name]) for name in np.unique(names)}
@@ -155,8 +151,6 @@ def validate_segmentation(
 
 
 def _roc(curves: Curves) -> Figure:
-    from sklearn.metrics import roc_curve
-
     figure = Figure(figsize=(4.6, 4.6))
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], ":", color="grey")

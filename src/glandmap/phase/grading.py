@@ -14,7 +14,7 @@ from glandmap.glands import FEATURE_NAMES, WORKING_MPP, GlandMap, Image
 from glandmap.labels import Label
 from glandmap.models import Model, load_model
 from glandmap.phase import pictures
-from glandmap.phase.grader import BUNDLED_GRADER, WEIGHTS, Grader, load_grader
+from glandmap.phase.grader import WEIGHTS, Grader, load_grader
 from glandmap.phase.image import Calibration, PhaseImage, image_name, read_phase
 from glandmap.phase.label_images import read_gland_map
 from glandmap.phase.outlines import Drawing
@@ -53,18 +53,14 @@ def grade(
         raise UsageError(
             "the grader knows no benign class: outline the cancer with --regions, or give --all-cancer"
         )
-    table, record, g_map, report = outputs = [Path(folder, name) for name in _OUTPUTS]
-    for output in outputs:
-        refuse_overwriting(output, filter(None, (path, regions, points, gland_labels)))
     if model is None and gland_labels is None:
         raise UsageError("give --model to find the glands, or a label image with --glands")
-    chosen = load_grader(
-        grader or (model if model and WEIGHTS in load_model(model).arrays else BUNDLED_GRADER)
-    )
+    for name in _OUTPUTS:
+        refuse_overwriting(Path(folder, name), filter(None, (path, regions, points, gland_labels)))
+    chosen = load_grader(grader) if grader else _default_grader(model)
     image = read_phase(path, calibration)
-    outlines = _outlines(
-        image, Drawing(Path(regions), Path(points) if points else None, labels) if regions else None
-    )
+    drawing = Drawing(Path(regions), Path(points) if points else None, labels) if regions else None
+    outlines = _outlines(image, drawing)
     if gland_labels:
         gland_map = read_gland_map(Path(gland_labels), image)
     elif model:
@@ -72,16 +68,20 @@ def grade(
     g = glands.anisotropy(image.phase)
     graded = [region.graded(chosen) for region in measure_regions(outlines, gland_map, g)]
 
-    g[~image.tissue] = np.nan
+    sampled = (slice(G_STRIDE_PX // 2, None, G_STRIDE_PX),) * 2
+    tissue_g = np.where(image.tissue[sampled], g[sampled], np.nan)
     rows = [region.row(image_name(image.path)) for region in graded]
+    summary = {"format_version": 1, "grader": chosen.manifest.name, "regions": rows}
+    table, record, g_map, report = (Path(folder, name) for name in _OUTPUTS)
     write_csv(table, rows)
-    write_file(
-        record, json.dumps({"format_version": 1, "grader": chosen.manifest.name, "regions": rows}, indent=2)
-    )
-    coarse_g = g[G_STRIDE_PX // 2 :: G_STRIDE_PX, G_STRIDE_PX // 2 :: G_STRIDE_PX]
-    write_ome_pyramid(g_map, coarse_g, G_STRIDE_PX * WORKING_MPP, workers=workers)
-    write_file(report, _report(image, gland_map, coarse_g, graded, chosen, notice))
+    write_file(record, json.dumps(summary, indent=2))
+    write_ome_pyramid(g_map, tissue_g, G_STRIDE_PX * WORKING_MPP, workers=workers)
+    write_file(report, _report(image, gland_map, tissue_g, graded, chosen, notice))
     return graded
+
+
+def _default_grader(model: StrPath | Model | None) -> Grader:
+    return load_grader(model) if model and WEIGHTS in load_model(model).arrays else load_grader()
 
 
 def _outlines(image: PhaseImage, drawing: Drawing | None) -> list[Shape]:

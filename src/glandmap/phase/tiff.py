@@ -47,9 +47,8 @@ def read_planes(path: Path) -> tuple[list[Plane], PixelSize | None]:
 def _planes(path: Path, series: tifffile.TiffPageSeries) -> list[Plane]:
     page = series.keyframe
     # Unless told otherwise, tifffile stores a stack of four as the separate samples of one image.
-    if page.samplesperpixel > 1 and (
-        page.samplesperpixel != 4 or page.dtype == "uint8" or page.planarconfig == 1
-    ):
+    is_stack = page.samplesperpixel == 4 and page.planarconfig == tifffile.PLANARCONFIG.SEPARATE
+    if page.samplesperpixel > 1 and not is_stack:
         raise FileError(path, "is a colour image; phase and its frames have one value a pixel")
     if page.imagewidth * page.imagelength > MAX_PIXELS or series.size > 4 * MAX_PIXELS:
         raise FileError(
