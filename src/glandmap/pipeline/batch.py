@@ -1,5 +1,6 @@
 """Many slides into one folder, doing only the work that is not done yet."""
 
+import os
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
@@ -44,10 +45,10 @@ def map_slides(
     """Map slides, folders of slides, or tables that list them, and return each slide's outcome in order.
 
     `folder` gets a subfolder for each slide, summary.csv and index.html. A result that is already there is
-    kept if its slide, model and rules are unchanged, unless `force` is set. A slide that fails raises nothing:
-    its outcome says why. `on_finish` sees each outcome as it comes. The other options are `map_slide`'s.
+    kept if its slide, model and rules are unchanged, unless `force` is set. A slide that fails raises
+    nothing: its outcome says why. `on_finish` sees each outcome as it comes. Other options are `map_slide`'s.
     """
-    inputs = [inputs] if isinstance(inputs, str | Path) else list(inputs)
+    inputs = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     folder = Path(folder)
     given_pixel_size(mpp)
     worker_count(workers)
@@ -55,7 +56,7 @@ def map_slides(
     model = load_model(model)
     refuse_overwriting(folder / SUMMARY, (given for given in inputs if not isinstance(given, SlideInput)))
     slides = find_slides(inputs)
-    subfolders = claim_folders(folder, [slide.path.absolute() for slide in slides])
+    subfolders = claim_folders(folder, slides)
     jobs = {
         MapJob(
             slide.path.absolute(), subfolder.absolute(), slide.mpp or mpp, _rules(slide, checked_rules)

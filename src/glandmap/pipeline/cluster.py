@@ -13,6 +13,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
+from distributed.comm import get_address_host_port
 
 from glandmap.errors import FileError, GlandmapError, UsageError
 from glandmap.pipeline.executor import SlideJob, WorkerDiedError
@@ -35,7 +36,7 @@ class ClusterPool:
         self._address = address
         self._shared = shared
         self._name = f"glandmap-{secrets.token_hex(8)}"
-        self._finished: SimpleQueue[Future] = SimpleQueue()
+        self._finished: SimpleQueue[Future[Any]] = SimpleQueue()
         self._threads: int | None = None
         self._counted_at = -math.inf
         self._client = _connect(address)
@@ -57,20 +58,20 @@ class ClusterPool:
             self._threads, self._counted_at = threads, time.monotonic()
         return 2 * (self._threads or 1)
 
-    def submit(self, job: SlideJob) -> Future:
+    def submit(self, job: SlideJob) -> Future[Any]:
         visible = list(filter(os.path.exists, [job.path, *self._shared]))
         future = self._client.submit(_run, self._name, job, visible, key=f"slide-{secrets.token_hex(8)}")
         future.add_done_callback(self._finished.put)
         return future
 
-    def next_finished(self) -> Future | None:
+    def next_finished(self) -> Future[Any] | None:
         try:
             return self._finished.get(timeout=_RECOUNT_SECONDS)
         except Empty:
             self.room()
             return None
 
-    def outcome(self, ticket: Future) -> Any:
+    def outcome(self, ticket: Future[Any]) -> Any:
         try:
             return ticket.result()
         except KilledWorker as error:
@@ -97,6 +98,8 @@ class ClusterPool:
 
 def _connect(address: str) -> Client:
     try:
+        # Given no address, dask would start a cluster of its own.
+        get_address_host_port(address)
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (ValueError, TypeError) as error:
         raise UsageError(f"{address!r} is not a scheduler's address, such as tcp://head-node:8786") from error

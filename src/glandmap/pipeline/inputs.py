@@ -21,12 +21,15 @@ PATH_ALIASES = dict.fromkeys(
 
 @dataclass(frozen=True)
 class SlideInput:
-    """A slide and its own settings. `fault` says why it cannot be mapped, if that is plain already."""
+    """A slide, with any settings of its own."""
 
     path: Path
     mpp: float | None = None
     specimen: Specimen | None = None
+    # Why it cannot be mapped, if that is plain already.
     fault: str = ""
+    # The identity of the input that led to it: its folder, its table, or itself.
+    origin: str = ""
 
 
 def identity(path: Path) -> str:
@@ -40,25 +43,33 @@ def find_slides(inputs: Iterable[StrPath | SlideInput]) -> list[SlideInput]:
     """Return each slide once, in the order given. A folder or table that is of no use stands as a fault."""
     slides: dict[str, SlideInput] = {}
     for given in inputs:
-        for slide in [given] if isinstance(given, SlideInput) else _expand(Path(given)):
-            first = slides.setdefault(identity(Path(slide.path)), replace(slide, path=Path(slide.path)))
+        path = Path(given.path if isinstance(given, SlideInput) else given)
+        origin = identity(path)
+        for slide in [replace(given, path=path)] if isinstance(given, SlideInput) else _expand(path):
+            first = slides.setdefault(identity(slide.path), replace(_checked(slide), origin=origin))
             if (first.mpp, first.specimen) != (slide.mpp, slide.specimen):
                 raise UsageError(f"{slide.path} is given twice, with different settings")
     return list(slides.values())
 
 
 def _expand(path: Path) -> list[SlideInput]:
+    if os.path.isdir(path):  # noqa: PTH112
+        return list(_search(path, set())) or [SlideInput(path, fault="is a folder that holds no slides")]
+    if path.suffix.lower() not in TABLE_SUFFIXES:
+        return [SlideInput(path)]
     try:
-        with blaming(path, "read"):
-            if path.is_dir():
-                return list(_search(path, set())) or [
-                    SlideInput(path, fault="is a folder that holds no slides")
-                ]
-        if path.suffix.lower() in TABLE_SUFFIXES:
-            return _listed(path)
+        return list(map(_from_row, read_table(path, required=["path"], aliases=PATH_ALIASES)))
     except FileError as error:
         return [SlideInput(path, fault=error.cause)]
-    return [SlideInput(path)]
+
+
+def _checked(slide: SlideInput) -> SlideInput:
+    try:
+        with blaming(slide.path, "read"):
+            slide.path.stat()
+    except FileError as error:
+        return replace(slide, fault=slide.fault or error.cause)
+    return slide
 
 
 def _search(folder: Path, visited: set[str]) -> Iterator[SlideInput]:
@@ -90,10 +101,6 @@ def _slides_among(files: list[Path], folder: Path) -> list[Path]:
             slides.append(path)
             passed_over.update(member_files(path))
     return [folder] if len(slides) == 1 and is_dicom(slides[0]) else sorted(slides)
-
-
-def _listed(table: Path) -> list[SlideInput]:
-    return list(map(_from_row, read_table(table, required=["path"], aliases=PATH_ALIASES)))
 
 
 def _from_row(row: Row) -> SlideInput:

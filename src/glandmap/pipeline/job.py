@@ -11,7 +11,7 @@ from glandmap.pipeline.members import member_files
 from glandmap.pipeline.slide import Mapper
 from glandmap.results import SlideResult, Source, Status, load_result, save_result
 from glandmap.results.fingerprints import SAMPLE_BYTES, SAMPLE_COUNT
-from glandmap.results.store import current_record, is_intact, read_record
+from glandmap.results.store import current_record, is_intact, read_record, save_again
 from glandmap.results.summary import SlideSummary
 
 
@@ -53,7 +53,7 @@ def map_and_save(model: Model, device: str, job: MapJob, threads: int) -> Outcom
     source = _source(job)
     result = Mapper(model, job.rules, device=device).map(job.path, mpp=job.mpp, workers=threads)
     save_result(result.model_copy(update={"source": source}), job.folder, workers=threads)
-    return Outcome(job.path, job.folder, SlideSummary.of(read_record(job.folder), job.folder))
+    return Outcome(job.path, job.folder, SlideSummary.of(current_record(job.folder), job.folder))
 
 
 def reuse(model: Model, job: MapJob) -> Outcome | None:
@@ -66,8 +66,7 @@ def reuse(model: Model, job: MapJob) -> Outcome | None:
         if not _same_slide(before, now) or not is_intact(job.folder, record):
             return None
         if identity(before.path) != identity(now.path):
-            moved = load_result(job.folder).model_copy(update={"source": now, "name": now.path.name})
-            save_result(moved, job.folder)
+            save_again(job.folder, source=now, name=now.path.name)
         summary = SlideSummary.of(current_record(job.folder), job.folder)
     except (FileError, KeyError, TypeError, ValueError):
         return None

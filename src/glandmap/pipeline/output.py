@@ -6,32 +6,35 @@ names that runs under way have reserved, and the failures.
 
 import json
 import os
-import tempfile
+import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Final, Self
 
-from filelock import FileLock
-
 from glandmap.errors import FileError, blaming
 from glandmap.files import StrPath, write_file
-from glandmap.pipeline.inputs import identity
+from glandmap.pipeline.inputs import SlideInput, identity
 from glandmap.pipeline.names import choose_names
 from glandmap.results.fingerprints import fingerprint
+from glandmap.results.folder import Writer, write_folder
 from glandmap.results.index_page import INDEX, write_index_page
-from glandmap.results.store import RESULT, current_record, digest, read_record, set_aside
+from glandmap.results.store import RESULT, changing, current_record, read_record
 from glandmap.results.summary import SUMMARY, SlideSummary, write_summary
 
-LEDGER = Path(".glandmap", "inputs.json")
+LEDGER = ".inputs.json"
+_SUMMARY_DIGESTS = ".summary.json"
+# A mistyped path must not take the name that the right one will want.
+_NO_FOLDER = ".none-"
 FORMAT_VERSION: Final = 1
 
 
 @dataclass
 class _Entry:
     path: str
+    origin: str = ""
     failure: str = ""
 
 
@@ -39,8 +42,6 @@ class _Entry:
 class _Ledger:
     # By the name of the slide's subfolder.
     entries: dict[str, _Entry] = field(default_factory=dict)
-    # Of the summary and the index as last written, to tell them from a user's files.
-    digests: dict[str, str | None] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -49,9 +50,7 @@ class _Ledger:
             stored = json.loads((folder / LEDGER).read_bytes())
             if (version := stored["format_version"]) != FORMAT_VERSION:
                 raise FileError(folder / LEDGER, f"has format version {version}; update glandmap to open it")
-            return cls(
-                {name: _Entry(**entry) for name, entry in stored["entries"].items()}, stored["digests"]
-            )
+            return cls({name: _Entry(**entry) for name, entry in stored["entries"].items()})
         return cls()
 
     def write(self, folder: Path) -> None:
@@ -76,19 +75,24 @@ def slide_folders(folder: StrPath) -> list[Path]:
     return [folder / name for name in names if (folder / name / RESULT).is_file()]
 
 
-def claim_folders(folder: Path, paths: Sequence[Path]) -> list[Path]:
-    """Return the subfolder of each absolute path: the one it had, or a new one that is now reserved."""
+def claim_folders(folder: Path, slides: Sequence[SlideInput]) -> list[Path]:
+    """Return the subfolder of each slide: the one it had, or a new one that is now reserved."""
+    paths = [slide.path.absolute() for slide in slides]
     with _editing_ledger(folder) as ledger:
+        _forget_failures(ledger, folder, slides)
         sources = _learn_owners(ledger, folder)
         owned = {identity(Path(entry.path)): name for name, entry in reversed(ledger.entries.items())}
         names = {path: name for path in paths if (name := owned.get(identity(path)))}
+        usable = [path for path, slide in zip(paths, slides, strict=True) if not slide.fault]
         unclaimed = {name: sources[name] for name in sources.keys() - names.values()}
-        names |= _moved([path for path in paths if path not in names], unclaimed)
-        new = [path for path in paths if path not in names]
+        names |= _moved([path for path in usable if path not in names], unclaimed)
+        new = [path for path in usable if path not in names]
         taken = [SUMMARY, INDEX, RESULT, *ledger.entries, *(path.name for path in folder.iterdir())]
         names |= zip(new, choose_names(new, taken), strict=True)
-        for path in paths:
-            ledger.entries.setdefault(names[path], _Entry(str(path))).path = str(path)
+        for path, slide in zip(paths, slides, strict=True):
+            name = names.setdefault(path, f"{_NO_FOLDER}{secrets.token_hex(8)}")
+            known = ledger.entries.get(name, _Entry(""))
+            ledger.entries[name] = replace(known, path=str(path), origin=slide.origin)
     return [folder / names[path] for path in paths]
 
 
@@ -104,25 +108,32 @@ def update_summary(folder: StrPath, causes: Mapping[str, str] | None = None) -> 
                 ledger.entries[name].failure = cause
         summaries = (_summarise(folder / name, ledger.entries.get(name)) for name in ledger.names(folder))
         slides = list(filter(None, summaries))
-        for name in (SUMMARY, INDEX):
-            if digest(folder / name) not in (None, ledger.digests.get(name)):
-                set_aside(folder / name)
-        write_summary(folder / SUMMARY, slides)
-        ledger.digests[SUMMARY] = digest(folder / SUMMARY)
-        write_index_page(folder / INDEX, folder.resolve().name, slides)
-        ledger.digests[INDEX] = digest(folder / INDEX)
+        writers: dict[str, Writer] = {
+            SUMMARY: lambda path: write_summary(path, slides),
+            INDEX: lambda path: write_index_page(path, folder.resolve().name, slides),
+        }
+        write_folder(folder / _SUMMARY_DIGESTS, {"format_version": FORMAT_VERSION}, writers, workers=1)
 
 
 @contextmanager
 def _editing_ledger(folder: Path) -> Iterator[_Ledger]:
-    with blaming(folder, "written"):
-        (folder / LEDGER).parent.mkdir(parents=True, exist_ok=True)
-        # The ledger's own folder may be writable where this one is not.
-        tempfile.TemporaryFile(dir=folder).close()
-        with FileLock(folder / LEDGER.with_name("lock")):
-            ledger = _Ledger.read(folder)
-            yield ledger
-            ledger.write(folder)
+    with changing(folder):
+        ledger = _Ledger.read(folder)
+        yield ledger
+        ledger.write(folder)
+
+
+def _forget_failures(ledger: _Ledger, folder: Path, slides: Sequence[SlideInput]) -> None:
+    """Drop the failures that a folder or table no longer lists, and the stand-in names of mended inputs."""
+    origins = {slide.origin for slide in slides}
+    listed = {identity(slide.path): slide for slide in slides}
+    for name, entry in list(ledger.entries.items()):
+        if slide := listed.get(identity(Path(entry.path))):
+            is_past = name.startswith(_NO_FOLDER) and not slide.fault
+        else:
+            is_past = bool(entry.failure) and entry.origin in origins and not (folder / name).exists()
+        if is_past:
+            del ledger.entries[name]
 
 
 def _learn_owners(ledger: _Ledger, folder: Path) -> dict[str, Any]:
@@ -157,5 +168,5 @@ def _summarise(folder: Path, entry: _Entry | None) -> SlideSummary | None:
     try:
         return SlideSummary.of(current_record(folder), folder)
     except FileError as error:
-        damaged = entry and (folder / RESULT).exists()
-        return SlideSummary.failed(Path(entry.path), str(error)) if entry and damaged else None
+        is_damaged = (folder / RESULT).exists()
+        return SlideSummary.failed(Path(entry.path), str(error)) if entry and is_damaged else None
