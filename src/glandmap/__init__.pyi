@@ -4,6 +4,7 @@ from .errors import GlandmapError as GlandmapError
 from .models import load_model as load_model
 from .pathology import gleason_score as gleason_score
 from .pipeline import map_slide as map_slide
+from .pipeline import map_slides as map_slides
 from .results import load_result as load_result
 from .slides import open_slide as open_slide
 from .texture import texture_features as texture_features

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glandmap.annotations.drawing import MalformedError, hex_colour
-from glandmap.annotations.lzw import check_lzw
+from glandmap.slides import unpack_lzw
 
 PNG_SIGNATURE = b"\x89PNG"
 SIGNATURES = (PNG_SIGNATURE, b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -128,7 +128,7 @@ def _packed_blocks(file: Any, page: Any) -> Iterator[Block]:
         if page.compression == _LZW and page.fillorder == 1:
             row_bytes = math.ceil(columns * channels * page.bitspersample / 8)
             for segment in filter(None, segments):
-                check_lzw(segment, row_bytes * (rows if page.is_tiled else shape[0]))
+                unpack_lzw(segment, row_bytes * (rows if page.is_tiled else shape[0]))
         index = 0 if shape[0] == min(rows, height) else in_plane - 1
         absent = np.zeros((1, *shape, channels), page.dtype)
         unpacked = [page.decode(segment, index)[0] if segment else absent for segment in segments]

@@ -1,5 +1,7 @@
 """The command line. Exit status: 0 all done, 1 some input failed, 2 wrong usage."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -17,6 +19,9 @@ __all__ = ["main"]
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit with its status."""
+    # By default the collector rescans the libraries many times while they load, and again at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}")
     try:

@@ -1,17 +1,21 @@
 """What the cells of a marked image teach a dense model."""
 
+from collections import Counter
+
 import numpy as np
 from numpy.typing import NDArray
 
 from glandmap.annotations import rasterise
 from glandmap.labels import PATTERNS
 from glandmap.learning.cohort import CohortRow, Unmarked
+from glandmap.models.trunk import Block
 from glandmap.slides import Tissue
 
 # The layers of a target: benign, patterns 3, 4 and 5, and cancer of no stated grade.
 BENIGN, UNGRADED = 0, 4
 GRADED = slice(1, 4)
 TARGET_LAYERS = 5
+TILE_CELLS = 8
 
 
 def cell_targets(row: CohortRow, tissue: Tissue, cell_um: float) -> NDArray[np.float32]:
@@ -31,3 +35,25 @@ def cell_targets(row: CohortRow, tissue: Tissue, cell_um: float) -> NDArray[np.f
         targets[BENIGN] += (1 - marked).clip(0)
     # Extension outside the gland is drawn over a graded outline, so a cell can be marked twice.
     return targets * (share / np.maximum(marked, 1))
+
+
+def choose_tiles(targets: NDArray[np.float32], allowance: int) -> list[Block]:
+    """Take marked tiles of each kind in turn, so that a small tumour is not lost among benign tissue."""
+    rows, columns = (_spans(side) for side in targets.shape[1:])
+    sums = targets
+    for axis, spans in ((1, rows), (2, columns)):
+        sums = np.add.reduceat(sums, [span.start for span in spans], axis=axis)
+    marked = np.random.default_rng(0).permutation(np.argwhere(sums.sum(0) >= 1))
+    seen: Counter[int] = Counter()
+    turns = []
+    for kind in sums.argmax(0)[*marked.T]:
+        seen[kind] += 1
+        turns.append(seen[kind])
+    return [(rows[i], columns[j]) for i, j in marked[np.argsort(turns, kind="stable")[:allowance]]]
+
+
+def _spans(cells: int) -> list[slice]:
+    side = min(cells, TILE_CELLS)
+    return [
+        slice(start, start + side) for start in np.linspace(0, cells - side, round(cells / side), dtype=int)
+    ]

@@ -44,14 +44,15 @@ class Head:
 
     def distance(self, features: Floats) -> Floats:
         """Return the squared Mahalanobis distance to the nearest class, divided by the number of channels."""
-        whitened, means = features @ self._whitening, self.class_mean @ self._whitening
+        whitened, means = features @ self.whitening, self.class_mean @ self.whitening
         squares = (
             np.square(whitened).sum(-1, keepdims=True) - 2 * whitened @ means.T + np.square(means).sum(-1)
         )
         return squares.min(-1) / len(self.weight)
 
     @cached_property
-    def _whitening(self) -> Floats:
+    def whitening(self) -> Floats:
+        """The matrix that gives features unit variance in every direction, within a class."""
         variances, axes = np.linalg.eigh(self.class_covariance.mean(0))
         return (axes / np.sqrt(variances + _SHRINKAGE * variances.mean())).astype(np.float32)
 

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
+from glandmap.errors import GlandmapError, UsageError
+from glandmap.files import StrPath
 from glandmap.geometry import RegionUm
-from glandmap.models.file import Model
+from glandmap.models.file import Model, load_model
 from glandmap.models.runtime import open_session
 from glandmap.records import Record
-from glandmap.slides import Pixels, Slide
+from glandmap.slides import Pixels, Slide, without_black_filling
 
 # Large enough that the halo adds little, small enough that activations stay near the processor.
 BLOCK_CELLS = 96
@@ -28,6 +31,22 @@ class DenseSettings(Record):
     halo_px: NonNegativeInt
     unfamiliar_distance: PositiveFloat
 
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        try:
+            return cls.model_validate(model.manifest.settings)
+        except ValidationError as error:
+            raise GlandmapError(
+                f"the model {model.manifest.name} is damaged: its settings are faulty"
+            ) from error
+
+
+def load_dense_model(name_or_path: StrPath | Model) -> Model:
+    model = load_model(name_or_path)
+    if model.manifest.kind != "dense":
+        raise UsageError(f"{model.manifest.name} is a '{model.manifest.kind}' model; this needs a dense one")
+    return model
+
 
 @dataclass(frozen=True)
 class BlockFeatures:
@@ -42,7 +61,7 @@ class Trunk:
 
     def __init__(self, model: Model, *, device: str = "auto") -> None:
         self.mpp = model.manifest.mpp
-        self.settings = DenseSettings.model_validate(model.manifest.settings)
+        self.settings = DenseSettings.of(model)
         self.cell_um = self.mpp * self.settings.stride_px
         self._session = open_session(model.networks["trunk_int8"], model.networks["trunk_float"], device)
 
@@ -72,6 +91,7 @@ def read_mirrored(slide: Slide, rows: range, columns: range, mpp: float) -> Pixe
         max(left - columns.start, 0),
         columns.stop - right,
     )
+    pixels = Pixels(without_black_filling(pixels.rgb), pixels.unreadable)
     if not any(missing):
         return pixels
 

@@ -1,10 +1,9 @@
 """The conventions by which a probability map becomes graded lesions."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated
 
-from pydantic import Field, NonNegativeFloat, ValidationError
+from pydantic import Field, NonNegativeFloat
 
-from glandmap.errors import UsageError
 from glandmap.labels import Specimen
 from glandmap.pathology.gleason import Convention
 from glandmap.records import Record
@@ -22,13 +21,3 @@ class Rules(Record):
     speck_mm2: NonNegativeFloat = 0.1
     # In a prostatectomy, foci closer than this are one lesion.
     join_mm: NonNegativeFloat = 3.0
-
-    @classmethod
-    def checked(cls, **options: Any) -> Self:
-        """Build rules from a user's options, with a plain message for one that cannot work."""
-        try:
-            return cls(**options)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            cause = "no such option" if fault["type"] == "extra_forbidden" else fault["msg"].lower()
-            raise UsageError(f"{fault['loc'][0]} = {fault['input']}: {cause}") from None

@@ -10,7 +10,8 @@ from torch.nn import functional
 
 from glandmap.learning.dense.augment import Augmenter, random_glass, random_views, view
 from glandmap.learning.dense.networks import STRIDE_PX
-from glandmap.learning.dense.tiles import TILE_CELLS, Tiles
+from glandmap.learning.dense.tiles import Tiles
+from glandmap.learning.targets import TILE_CELLS
 
 _SIDE_PX = TILE_CELLS * STRIDE_PX
 _MOSAIC_SIDE = 8

@@ -78,6 +78,11 @@ def _loss(logits: Tensor, targets: Tensor) -> Tensor:
     """All marked tissue teaches detection. Only graded cancer teaches patterns."""
     benign, graded = targets[:, BENIGN], targets[:, GRADED]
     cancer = targets.sum(1) - benign
-    detection = cancer * functional.softplus(-logits[:, 0]) + benign * functional.softplus(logits[:, 0])
+    detection = cancer * _bounded_loss(logits[:, 0]) + benign * _bounded_loss(-logits[:, 0])
     grading = -graded * logits[:, 1:].log_softmax(1)
     return detection.sum() / (targets.sum() + 1) + _PATTERN_LOSS_WEIGHT * grading.sum() / (graded.sum() + 1)
+
+
+def _bounded_loss(logit: Tensor) -> Tensor:
+    """Generalised cross-entropy with q = 0.5 (Zhang and Sabuncu, 2018), which gives up on a wrong label."""
+    return 2 * (1 - torch.exp(0.5 * functional.logsigmoid(logit)))

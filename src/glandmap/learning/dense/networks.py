@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from glandmap.errors import GlandmapError
 from glandmap.learning.dense.plan import COMPACT
 from glandmap.learning.onnx_export import Standardisation
 
@@ -34,9 +35,12 @@ class _Backbone(nn.Module):
         import timm
 
         super().__init__()
-        strides = timm.create_model(name, features_only=True).feature_info.reduction()
-        stage = [strides.index(STRIDE_PX)]
-        self.model = timm.create_model(name, pretrained=pretrained, features_only=True, out_indices=stage)
+        try:
+            strides = timm.create_model(name, features_only=True).feature_info.reduction()
+            stage = [strides.index(STRIDE_PX)]
+            self.model = timm.create_model(name, pretrained=pretrained, features_only=True, out_indices=stage)
+        except (RuntimeError, ValueError, OSError) as error:
+            raise GlandmapError(f"the timm model {name} cannot be loaded at stride 16: {error}") from error
 
     def forward(self, images: Tensor) -> Tensor:
         inner = slice(self.HALO_CELLS, -self.HALO_CELLS)

@@ -20,6 +20,7 @@ from glandmap.models.head import Head
 from glandmap.models.trunk import DenseSettings
 
 _TRUNK = "trunk."
+_UNMEASURED = "Its probabilities are not calibrated. Run `glandmap evaluate` on other patients."
 _STATISTICS_BATCH_CROPS = 64
 _QUANTISATION_CROPS = 192
 # Tissue is unfamiliar when it is farther from every class than this share of the changed training crops.
@@ -63,6 +64,7 @@ def pack(
         settings=settings.model_dump(),
         training_data=training_sources(rows, start),
         licence=start.manifest.licence if start else "not stated",
+        limits=(_UNMEASURED,),
     )
     exported = export_network(trunk, STANDARDISATION, rgb, any_size=True)
     weights = {_TRUNK + key: value.numpy(force=True) for key, value in trunk.state_dict().items()}
@@ -75,7 +77,7 @@ def pack(
 
 def unpack(model: Model) -> Classifier:
     """Rebuild the classifier of a dense model, to train it further."""
-    classifier = Classifier(make_network(DenseSettings.model_validate(model.manifest.settings).architecture))
+    classifier = Classifier(make_network(DenseSettings.of(model).architecture))
     head = Head.of(model)
     state = {key: array for key, array in model.arrays.items() if key.startswith(_TRUNK)}
     state |= {"head.weight": head.weight.T, "head.bias": head.bias}

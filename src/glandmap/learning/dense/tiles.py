@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from glandmap.learning.cohort import CohortRow
 from glandmap.learning.dense.networks import MPP, STRIDE_PX
-from glandmap.learning.targets import BENIGN, TARGET_LAYERS, cell_targets
+from glandmap.learning.targets import BENIGN, TARGET_LAYERS, TILE_CELLS, cell_targets, choose_tiles
 from glandmap.models.trunk import read_mirrored
 from glandmap.parallel import map_threads
 from glandmap.progress import track
 from glandmap.slides import find_tissue, open_slide
 
-TILE_CELLS = 8
 # Tiles are kept twice as fine as the network reads, so that turning and scaling them does not blur them.
 _OVERSAMPLING = 2
 _CELL_PX = STRIDE_PX * _OVERSAMPLING
@@ -60,28 +59,11 @@ def _tiles_of(row: CohortRow, allowance: int) -> list[tuple[NDArray[np.uint8], N
         missing = [(0, max(0, TILE_CELLS - side)) for side in targets.shape[1:]]
         targets = np.pad(targets, [(0, 0), *missing], "symmetric")
         tiles = []
-        for top, left in _choose_corners(targets, allowance):
-            rows, columns = (
-                range(start * _CELL_PX, (start + TILE_CELLS) * _CELL_PX) for start in (top, left)
-            )
+        for block in choose_tiles(targets, allowance):
+            rows, columns = (range(part.start * _CELL_PX, part.stop * _CELL_PX) for part in block)
             rgb = read_mirrored(slide, rows, columns, MPP / _OVERSAMPLING).rgb
-            tiles.append((rgb, targets[:, top : top + TILE_CELLS, left : left + TILE_CELLS].copy()))
+            tiles.append((rgb, targets[:, *block].copy()))
     return tiles
-
-
-def _choose_corners(targets: NDArray[np.float32], allowance: int) -> list[tuple[int, int]]:
-    """Take marked tiles of each kind in turn, so that a small tumour is not lost among benign tissue."""
-    tops, lefts = (
-        np.linspace(0, side - TILE_CELLS, round(side / TILE_CELLS)).astype(int) for side in targets.shape[1:]
-    )
-    sums = np.add.reduceat(np.add.reduceat(targets, tops, axis=1), lefts, axis=2)
-    marked = np.random.default_rng(0).permutation(np.argwhere(sums.sum(0) >= 1))
-    seen: Counter[int] = Counter()
-    turns = []
-    for kind in sums.argmax(0)[*marked.T]:
-        seen[kind] += 1
-        turns.append(seen[kind])
-    return [(tops[i], lefts[j]) for i, j in marked[np.argsort(turns, kind="stable")[:allowance]]]
 
 
 def drawing_weights(

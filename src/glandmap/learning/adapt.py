@@ -1,0 +1,144 @@
+"""Refitting a dense model's head to one laboratory's outlines, without torch and without forgetting."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, special
+
+from glandmap.errors import GlandmapError
+from glandmap.files import StrPath
+from glandmap.learning.cohort import CohortRow
+from glandmap.learning.provenance import fingerprint_arrays, training_sources
+from glandmap.learning.targets import BENIGN, GRADED, TARGET_LAYERS, cell_targets, choose_tiles
+from glandmap.models import Model
+from glandmap.models.head import Head
+from glandmap.models.trunk import Trunk, load_dense_model
+from glandmap.parallel import map_threads
+from glandmap.progress import track
+from glandmap.slides import find_tissue, open_slide
+
+Floats = NDArray[np.floating]
+
+MAX_TILES = 2000
+_MIN_TILES_AN_IMAGE = 8
+_MAX_CELLS = 100_000
+# The say of the old head's answers, against 1 for the user's outlines.
+MEMORY_WEIGHT = 1.0
+_REPLAYED_CELLS = (6000, 2000, 2000, 2000)  # benign, then each pattern
+# A class of this many marked cells (0.1 mm²) has half its full say.
+_HALF_SAY_CELLS = 100
+_RIDGE = 0.01
+
+
+def adapt_model(
+    rows: Sequence[CohortRow], *, name: str, start: StrPath | Model = "default", workers: int | None = None
+) -> Model:
+    """Return `start` with its head refitted on a sample of the marked tissue of `rows`."""
+    model = load_dense_model(start)
+    features, targets = _marked_cells(Trunk(model, device="cpu"), rows, workers)
+    head = refit_head(Head.of(model), features, targets)
+    origin = (
+        f"Its head was refitted from {model.manifest.name} on {len(rows)} marked images, so that model's "
+        "measured accuracy no longer applies. Run `glandmap evaluate` on other patients."
+    )
+    manifest = model.manifest.model_copy(
+        update={
+            "name": name,
+            "training_data": training_sources(rows, model),
+            "accuracy": (),
+            "limits": (origin, *model.manifest.limits),
+        }
+    )
+    return Model(
+        manifest, {**model.arrays, **head.arrays(), **fingerprint_arrays(rows, model)}, model.networks
+    )
+
+
+def refit_head(head: Head, features: Floats, targets: Floats) -> Head:
+    """Fit the user's cells, (cells, channels) with targets (cells, 5), and the old head's answers to its own.
+
+    The old training cells are gone, so cells drawn from their stored statistics stand in for them.
+    """
+    replayed = _replay(head)
+    cells = np.vstack([features, replayed]).astype(np.float32)
+    old_logits = head.logits(cells)
+    # The change is fitted on whitened features, where one penalty suits every direction.
+    centre = features.mean(0)
+    design = np.column_stack([(cells - centre) @ head.whitening, np.ones(len(cells), np.float32)])
+    is_user = np.arange(len(cells)) < len(features)
+
+    remembered = head.probabilities(replayed).T * (MEMORY_WEIGHT / len(replayed))
+    cancer = targets.sum(1) - targets[:, BENIGN]
+    detection = np.vstack(
+        [
+            _balanced(np.column_stack([cancer, targets[:, BENIGN]])),
+            np.column_stack([remembered[:, 0], MEMORY_WEIGHT / len(replayed) - remembered[:, 0]]),
+        ]
+    )
+    # Against a benign logit fixed at 0, a softmax is the logistic function.
+    logits = np.column_stack([old_logits[:, 0], np.zeros(len(cells))])
+    cancer_change = _fit_change(design, logits, detection) @ [1, -1]
+
+    # The user's cells choose only among the patterns that the user marked, so they cannot unteach another.
+    unmarked = targets[:, GRADED].sum(0) == 0
+    logits = np.where(is_user[:, None] & unmarked, -1e4, old_logits[:, 1:])
+    pattern_change = _fit_change(
+        design, logits, np.vstack([_balanced(targets[:, GRADED]), 2 * remembered[:, 1:]])
+    )
+
+    change = np.column_stack([cancer_change, pattern_change])
+    weight_change = head.whitening @ change[:-1]
+    return replace(
+        head, weight=head.weight + weight_change, bias=head.bias + change[-1] - centre @ weight_change
+    )
+
+
+def _marked_cells(trunk: Trunk, rows: Sequence[CohortRow], workers: int | None) -> tuple[Floats, Floats]:
+    allowance = max(_MIN_TILES_AN_IMAGE, MAX_TILES // len(rows))
+
+    def sample(row: CohortRow) -> Floats:
+        """Return one row a cell: its targets, then its features."""
+        with open_slide(row.path, mpp=row.mpp) as slide:
+            slide.refuse_coarser_than(trunk.mpp)
+            targets = cell_targets(row, find_tissue(slide, workers=1), trunk.cell_um)
+            tiles = [
+                np.dstack([*targets[:, *block], trunk.run(slide, block).features])
+                for block in choose_tiles(targets, allowance)
+            ]
+        cells = np.vstack([tile[tile[..., :TARGET_LAYERS].sum(-1) >= 0.5] for tile in tiles] or [[]])
+        return np.random.default_rng(0).permutation(cells)[: max(1, _MAX_CELLS // len(rows))]
+
+    samples = track(map_threads(sample, rows, workers), "Sampling marked tissue", len(rows))
+    marked = [cells for cells in samples if cells.size]
+    if not marked:
+        raise GlandmapError("no tissue is marked on these images, so there is nothing to adapt to")
+    targets, features = np.hsplit(np.vstack(marked), [TARGET_LAYERS])
+    return features, targets
+
+
+def _replay(head: Head) -> NDArray[np.float32]:
+    random = np.random.default_rng(0)
+    classes = zip(head.class_mean, head.class_covariance, _REPLAYED_CELLS, strict=True)
+    draws = [random.multivariate_normal(*statistics, check_valid="ignore") for statistics in classes]
+    return np.vstack(draws).astype(np.float32)
+
+
+def _balanced(targets: Floats) -> Floats:
+    """Give each class the same say, unless it is barely marked."""
+    return targets / (targets.sum(0) + _HALF_SAY_CELLS) / targets.shape[1]
+
+
+def _fit_change(design: Floats, logits: Floats, weights: Floats) -> Floats:
+    """Return the change (features, classes) to `logits` that minimises a weighted softmax loss."""
+    shape = design.shape[1], logits.shape[1]
+
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        change = flat.reshape(shape)
+        log_probability = special.log_softmax(logits + design @ change.astype(np.float32), axis=1)
+        error = np.exp(log_probability) * weights.sum(1, keepdims=True) - weights
+        gradient = design.T @ error.astype(np.float32) + _RIDGE * change
+        return -np.sum(weights * log_probability) + _RIDGE / 2 * (flat @ flat), gradient.ravel()
+
+    return optimize.minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B").x.reshape(shape)
