@@ -13,7 +13,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
-from distributed.comm import get_address_host_port
+from distributed.comm.addressing import get_address_host_port
 
 from glandmap.errors import FileError, GlandmapError, UsageError
 from glandmap.pipeline.executor import SlideJob, WorkerDiedError

@@ -2,16 +2,24 @@
 
 import hashlib
 import json
+import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from filelock import FileLock
 
 from glandmap.errors import FileError, blaming
 from glandmap.parallel import map_threads
 
 Writer = Callable[[Path], object]
+Content = TypeVar("Content")
+
+LOCK = ".lock"
+_SCRATCH = ".writing-"
 
 
 def write_folder(
@@ -22,21 +30,48 @@ def write_folder(
     A file of the same name that glandmap did not write, or that was changed since, is kept under a new name.
     """
     folder = index.parent
+    with changing(folder), tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder) as scratch:
+
+        def write(name: str) -> tuple[str, str | None]:
+            Path(scratch, name).parent.mkdir(exist_ok=True)
+            writers[name](Path(scratch, name))
+            return name, file_digest(Path(scratch, name))
+
+        digests = dict(map_threads(write, writers, workers))
+        Path(scratch, index.name).write_bytes(_readable_json(record | {"files": digests}))
+        _clear_the_way(index, record["format_version"], digests)
+        for name in [*digests, index.name]:
+            (folder / name).parent.mkdir(exist_ok=True)
+            Path(scratch, name).replace(folder / name)
+
+
+@contextmanager
+def changing(folder: Path) -> Iterator[None]:
+    """Be the folder's only writer, clear what a killed one left, leave no empty folder. It may nest."""
     with blaming(folder, "written"):
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as scratch:
+        try:
+            with _lock(folder):
+                for leftover in folder.glob(f"{_SCRATCH}*"):
+                    shutil.rmtree(leftover)
+                yield
+        finally:
+            with suppress(OSError):
+                if all(path.name == LOCK for path in folder.iterdir()):
+                    (folder / LOCK).unlink(missing_ok=True)
+                    folder.rmdir()
 
-            def write(name: str) -> tuple[str, str | None]:
-                Path(scratch, name).parent.mkdir(exist_ok=True)
-                writers[name](Path(scratch, name))
-                return name, file_digest(Path(scratch, name))
 
-            digests = dict(map_threads(write, writers, workers))
-            Path(scratch, index.name).write_text(_readable_json(record | {"files": digests}), "utf-8")
-            _clear_the_way(index, record["format_version"], digests)
-            for name in [*digests, index.name]:
-                (folder / name).parent.mkdir(exist_ok=True)
-                Path(scratch, name).replace(folder / name)
+def between_writes(read: Callable[[Path], Content], folder: Path) -> Content:
+    """Read without waiting. What looks damaged may be in the middle of a save, so look again after that."""
+    try:
+        return read(folder)
+    except FileError:
+        with suppress(OSError):
+            if (folder / LOCK).exists():
+                with _lock(folder):
+                    return read(folder)
+        raise
 
 
 def read_index(index: Path, version: int) -> dict[str, Any]:
@@ -45,7 +80,9 @@ def read_index(index: Path, version: int) -> dict[str, Any]:
         with blaming(index, "read"):
             record = json.loads(index.read_bytes())
         if record["format_version"] != version:
-            raise FileError(index, f"has format version {record['format_version']}; update glandmap to open it")
+            raise FileError(
+                index, f"has format version {record['format_version']}; update glandmap to open it"
+            )
         return record | {"files": dict(record["files"])}
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise FileError(index, "is not a glandmap result, or is damaged") from error
@@ -53,6 +90,11 @@ def read_index(index: Path, version: int) -> dict[str, Any]:
 
 def file_digest(path: Path) -> str | None:
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+
+
+def _lock(folder: Path) -> FileLock:
+    # One object a path makes the lock re-entrant within a thread.
+    return FileLock(folder.absolute() / LOCK, is_singleton=True)
 
 
 def _clear_the_way(index: Path, version: int, new_digests: dict[str, str | None]) -> None:
@@ -74,9 +116,10 @@ def _clear_the_way(index: Path, version: int, new_digests: dict[str, str | None]
             path.unlink(missing_ok=True)
 
 
-def _readable_json(record: dict[str, Any]) -> str:
+def _readable_json(record: dict[str, Any]) -> bytes:
     """Put one field on a line. Full indentation would give every coordinate its own."""
     lines = (
         f"  {json.dumps(name)}: {json.dumps(value, ensure_ascii=False)}" for name, value in record.items()
     )
-    return "{\n" + ",\n".join(lines) + "\n}\n"
+    # A file's name need not be valid text. Python's escape for the odd byte is also JSON's.
+    return ("{\n" + ",\n".join(lines) + "\n}\n").encode(errors="backslashreplace")

@@ -1,23 +1,27 @@
 """A result as a folder of files. result.json is written last, so a folder that has one is whole."""
 
 import os
-import shutil
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import simplejpeg
-from filelock import FileLock
 from pydantic import ValidationError
 
 from glandmap.annotations import write_imagescope, write_qupath
-from glandmap.errors import FileError, blaming
+from glandmap.errors import FileError
 from glandmap.files import StrPath, atomic_file
 from glandmap.results.drawing import Picture
 from glandmap.results.exports import lesion_outline
-from glandmap.results.folder import Writer, file_digest, read_index, write_folder
+from glandmap.results.folder import (
+    LOCK,
+    Writer,
+    between_writes,
+    changing,
+    file_digest,
+    read_index,
+    write_folder,
+)
 from glandmap.results.map_file import read_map, write_map
 from glandmap.results.pages import encode_image
 from glandmap.results.result import FORMAT_VERSION, SlideResult
@@ -31,11 +35,7 @@ THUMBNAIL = "thumbnail.jpg"
 OUTDATED = "outdated.zip"
 _MAP = "probabilities.ome.tif"
 _OVERVIEW = "overview.jpg"
-_LOCK = ".lock"
-_SCRATCH = ".writing-"
 _THUMBNAIL_PX = 208
-
-Content = TypeVar("Content")
 
 
 def save_result(result: SlideResult, folder: StrPath, *, workers: int | None = None) -> Path:
@@ -78,7 +78,7 @@ def withdraw_result(folder: Path) -> None:
 
 def load_result(folder: StrPath) -> SlideResult:
     """Open a result from its folder, or from its result.json."""
-    return _between_writes(_load, Path(folder).parent if Path(folder).name == RESULT else Path(folder))
+    return between_writes(_load, Path(folder).parent if Path(folder).name == RESULT else Path(folder))
 
 
 def _load(folder: Path) -> SlideResult:
@@ -107,12 +107,12 @@ def read_record(folder: Path) -> dict[str, Any]:
 
 def current_record(folder: Path) -> dict[str, Any]:
     """Return `read_record`, after saving the result again if it lags behind the folder's corrections."""
-    record = _between_writes(read_record, folder)
+    record = between_writes(read_record, folder)
     saved_revision = (record.get("review") or {}).get("revision")
     if saved_revision == corrections_revision(folder, record["source"]["fingerprint"]):
         return record
     save_again(folder)
-    return _between_writes(read_record, folder)
+    return between_writes(read_record, folder)
 
 
 def is_intact(folder: Path, record: dict[str, Any]) -> bool:
@@ -122,39 +122,10 @@ def is_intact(folder: Path, record: dict[str, Any]) -> bool:
 
 def own_pictures(folder: Path) -> set[Path]:
     """Return the pictures in a folder that belong to a result, old or new, and so are no slides."""
-    if not any((folder / name).exists() for name in (RESULT, OUTDATED, _LOCK)):
+    if not any((folder / name).exists() for name in (RESULT, OUTDATED, LOCK)):
         return set()
     patterns = (name.replace(".", ".*", 1) for name in (OVERLAY, THUMBNAIL, _MAP, _OVERVIEW))
     return {path for pattern in patterns for path in folder.glob(pattern)}
-
-
-@contextmanager
-def changing(folder: Path) -> Iterator[None]:
-    """Be the folder's only writer, clear what a killed one left, and leave no empty folder."""
-    with blaming(folder, "written"):
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            with FileLock(folder / _LOCK):
-                for leftover in folder.glob(f"{_SCRATCH}*"):
-                    shutil.rmtree(leftover)
-                yield
-        finally:
-            with suppress(OSError):
-                if all(path.name == _LOCK for path in folder.iterdir()):
-                    (folder / _LOCK).unlink(missing_ok=True)
-                    folder.rmdir()
-
-
-def _between_writes(read: Callable[[Path], Content], folder: Path) -> Content:
-    """Read without waiting. What looks damaged may be in the middle of a save, so look again after that."""
-    try:
-        return read(folder)
-    except FileError:
-        with suppress(OSError):
-            if (folder / _LOCK).exists():
-                with FileLock(folder / _LOCK):
-                    return read(folder)
-        raise
 
 
 def _write(result: SlideResult, folder: Path, workers: int | None) -> None:
