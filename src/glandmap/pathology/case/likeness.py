@@ -1,0 +1,138 @@
+"""How alike two sections look, at every turn, flip and small shift of one over the other."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from glandmap.annotations import rasterise
+from glandmap.annotations.polygons import union
+from glandmap.pathology.case.section import Section
+
+STEP_DEG = 4
+TURNS_DEG = np.arange(0, 360, STEP_DEG)
+
+_SIDE_PX = 64
+_CENTRE_PX = (_SIDE_PX - 1) / 2
+# Every gland is scaled to the area of this disc, because neighbouring sections differ in size.
+_RADIUS_PX = 22
+_SHIFTS_PX = np.linspace(-4, 4, 21)
+_SHIFT_COST = 0.003 * (_SHIFTS_PX[:, None] ** 2 + _SHIFTS_PX**2)
+_SYMMETRY_WEIGHT = 0.5
+# For the outline, paleness, fine hue and coarse hue: a norm below which a layer counts for little.
+_FAINT_NORMS = np.array([2.0, 0.8, 0.2, 0.3])
+_FAINT_NORM_OF_ALL = 0.5
+
+Floats = NDArray[np.floating[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """A small picture, centred on the gland, of its outline and the anatomy within: (row, column, layer)."""
+
+    layers: Floats
+    um_per_px: float
+
+    def spectrum(self, flip: bool, rotation_deg: float) -> NDArray[np.complex64]:
+        return _spectra(self.posed(flip, rotation_deg))
+
+    def posed(self, flip: bool, rotation_deg: float) -> Floats:
+        turn = cv2.getRotationMatrix2D((_CENTRE_PX, _CENTRE_PX), -float(rotation_deg), 1)
+        return np.asarray(cv2.warpAffine(cv2.flip(self.layers, 1) if flip else self.layers, turn, None))
+
+
+def sketch(section: Section) -> Sketch:
+    """Cancer is left out: lesions that pulled sections together would be joined by their own doing."""
+    um_per_px = math.sqrt(section.gland.area / math.pi) / _RADIUS_PX
+    # About four working pixels to each of the sketch's.
+    factor = min(1.0, 4 * section.overview_mpp / um_per_px)
+    rgb = cv2.resize(section.overview, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
+    mpp, shape = section.overview_mpp / factor, (rgb.shape[0], rgb.shape[1])
+    scale = um_per_px / mpp
+    corner = np.array(section.gland.centroid.coords[0]) / mpp - 0.5 - scale * _CENTRE_PX
+    to_source = np.column_stack([scale * np.eye(2), corner])
+
+    def reduced(values: Floats) -> Floats:
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return np.asarray(cv2.warpAffine(_blur(values, scale / 2), to_source, (_SIDE_PX,) * 2, flags=flags))
+
+    gland = rasterise(section.gland, shape, mpp)
+    cancer = rasterise(union(lesion.outline for lesion in section.lesions), shape, mpp)
+    benign = np.asarray(cv2.erode(gland * (1 - cancer), np.ones((5, 5), np.uint8)), np.float32)
+    weight = reduced(benign)
+    red, green, blue = (reduced(plane * benign / 255) for plane in cv2.split(rgb))
+
+    def contrast(values: Floats, fine_px: float, coarse_px: float) -> Floats:
+        fine, coarse = (_blur(values, px) / (_blur(weight, px) + 1e-6) for px in (fine_px, coarse_px))
+        return (fine - coarse) * weight
+
+    disc = np.clip(_RADIUS_PX + 0.5 - np.hypot(*(np.indices(weight.shape) - _CENTRE_PX)), 0, 1)
+    outline = _blur(reduced(gland) - disc, 1.5)
+    layers = np.dstack(
+        [outline, contrast(green, 1, 4), contrast(red - blue, 1, 4), contrast(red - blue, 2, 30)]
+    )
+    layers /= np.hypot(np.linalg.norm(layers, axis=(0, 1)), _FAINT_NORMS)
+    return Sketch(
+        (layers / np.hypot(np.linalg.norm(layers), _FAINT_NORM_OF_ALL)).astype(np.float32), um_per_px
+    )
+
+
+def neighbour_scores(sketches: list[Sketch]) -> list[Floats]:
+    """Score each section, by flip and turn, over the one before it as scanned.
+
+    The score is the correlation of the sketches, plus a reward for bringing their mirror axes together. That
+    holds when two sections are cut too far apart to share much detail.
+    """
+    scores, before = [], None
+    for current in sketches:
+        poses = [[current.posed(flip, turn) for turn in TURNS_DEG] for flip in (False, True)]
+        spectra = _spectra(np.array(poses))
+        symmetry = _correlations(spectra[0, 0], spectra[1]).max(axis=(-2, -1))
+        if before is not None:
+            likeness = _correlations(before[0], spectra).max(axis=(-2, -1))
+            scores.append(likeness + _SYMMETRY_WEIGHT * _shared_symmetry(before[1], symmetry))
+        before = spectra[0, 0].copy(), symmetry
+    return scores
+
+
+def best_shift_px(fixed: NDArray[np.complex64], moving: NDArray[np.complex64]) -> Floats:
+    """Return the x and y by which to move one posed sketch onto another."""
+    scores = _correlations(fixed, moving)
+    row, column = np.unravel_index(scores.argmax(), scores.shape)
+    places = refined_peak(scores[row], int(column)), refined_peak(scores[:, column], int(row))
+    return np.interp(places, np.arange(len(_SHIFTS_PX)), _SHIFTS_PX)
+
+
+def refined_peak(values: Floats, index: int) -> float:
+    """Return the top of the parabola through a peak and its neighbours, which wrap around."""
+    before, peak, after = values.take([index - 1, index, index + 1], mode="wrap")
+    return index + float((after - before) / (2 * (2 * peak - before - after) + 1e-9))
+
+
+def _shared_symmetry(fixed: Floats, moving: Floats) -> Floats:
+    """Turning a section by an angle moves the peak of its likeness to its own mirror image by twice that."""
+    steps = np.arange(len(TURNS_DEG))
+    turned = steps - 2 * steps[:, None]
+    return np.stack([(fixed + moving.take(sign * turned, mode="wrap")).max(axis=1) for sign in (1, -1)])
+
+
+def _spectra(layers: Floats) -> NDArray[np.complex64]:
+    return np.fft.rfft2(np.moveaxis(layers, -1, -3)).astype(np.complex64, copy=False)
+
+
+def _correlations(fixed: NDArray[np.complex64], moving: NDArray[np.complex64]) -> Floats:
+    """Return the correlation at each shift, less its cost. The inverse transform is taken at those alone."""
+    down = np.exp(2j * np.pi * np.outer(_SHIFTS_PX, np.fft.fftfreq(_SIDE_PX)))
+    across = np.exp(2j * np.pi * np.outer(np.fft.rfftfreq(_SIDE_PX), _SHIFTS_PX))
+    across[1:-1] *= 2
+    product = (fixed * moving.conj()).sum(axis=-3)
+    return (
+        down.astype(np.complex64) @ product @ across.astype(np.complex64)
+    ).real / _SIDE_PX**2 - _SHIFT_COST
+
+
+def _blur(values: Floats, sigma_px: float) -> Floats:
+    return np.asarray(cv2.GaussianBlur(values, (0, 0), sigma_px))

@@ -1,0 +1,103 @@
+"""The table that lists the sections of one case, or of many."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from glandmap.errors import FileError
+from glandmap.files import StrPath
+from glandmap.pipeline.inputs import PATH_ALIASES
+from glandmap.results.case.record import Entry
+from glandmap.tables import Problems, Row, Table, read_table
+
+MAX_SECTIONS = 500
+MAX_LENGTH_MM = 500.0
+
+_OTHER_NAMES = {
+    "annotations": ["annotation", "annotation path", "annotations path", "outlines", "mask", "mask path"],
+    "case": ["case id", "caseid", "patient", "patient id"],
+    "position_mm": ["position", "z mm", "depth mm"],
+    "rotation": ["rotation deg", "rotation degrees", "rotation angle", "rotate", "angle"],
+    "flip": ["flipped"],
+    "mpp": [],
+}
+_ALIASES = PATH_ALIASES | {other: column for column, others in _OTHER_NAMES.items() for other in others}
+
+
+@dataclass(frozen=True)
+class CasePlan:
+    """A case's rows in order of position. `faults` says why some, by their index, cannot be used."""
+
+    name: str
+    entries: list[Entry]
+    faults: dict[int, str]
+    listed_backwards: bool
+
+
+def read_cases(path: StrPath, spacing_mm: float, mpp: float | None = None) -> list[CasePlan]:
+    """One error lists all that is wrong with the table. A file that is absent spoils only its own row."""
+    table = read_table(path, required=["path"], aliases=_ALIASES)
+    _check_columns(table)
+    problems = Problems(path)
+    cases: dict[str, list[Row]] = {}
+    for row in table:
+        cases.setdefault(" ".join((row.text("case") or "").casefold().split()), []).append(row)
+    for row in cases.get("", []) if len(cases) > 1 else []:
+        problems.add(row.fault("case", "is empty; name the case in every row"))
+    plans = [problems.attempt(_plan, rows, spacing_mm, mpp, problems) for rows in cases.values()]
+    problems.raise_any()
+    return [plan for plan in plans if plan]
+
+
+def _check_columns(table: Table) -> None:
+    """A misspelt column would silently lose its effect: the model would take the place of outlines."""
+    spare = [column for column in table.columns if column not in ("path", *_OTHER_NAMES)]
+    for column in sorted(_OTHER_NAMES.keys() - table.columns):
+        longer = [name for name in spare if name.startswith(column.removesuffix("_mm").removesuffix("s"))]
+        if alike := longer or get_close_matches(column, spare, cutoff=0.8):
+            cause = f"has a column '{alike[0]}' but none named '{column}'; rename it, or add that column"
+            raise FileError(table.path, cause)
+
+
+def _plan(rows: list[Row], spacing_mm: float, mpp: float | None, problems: Problems) -> CasePlan | None:
+    path = rows[0].table.path
+    name = rows[0].text("case") or path.stem
+    if len(rows) > MAX_SECTIONS:
+        raise FileError(path, f"gives {name} {len(rows):,} sections, and the limit is {MAX_SECTIONS}")
+    positioned = any(row.text("position_mm") for row in rows)
+    attempts = [
+        problems.attempt(_entry, row, None if positioned else round(index * spacing_mm, 9), mpp)
+        for index, row in enumerate(rows)
+    ]
+    read = [attempt for attempt in attempts if attempt]
+    if len(read) < len(rows):
+        return None
+    positions_mm = [entry.position_mm for entry, _ in read]
+    if (length_mm := max(positions_mm) - min(positions_mm)) > MAX_LENGTH_MM:
+        raise FileError(path, f"makes {name} {length_mm:g} mm long; are its spacing and positions in mm?")
+    read.sort(key=lambda pair: pair[0].position_mm)
+    return CasePlan(
+        name=name,
+        entries=[entry for entry, _ in read],
+        faults={index: fault for index, (_, fault) in enumerate(read) if fault},
+        listed_backwards=positions_mm[0] == max(positions_mm) > min(positions_mm),
+    )
+
+
+def _entry(row: Row, position_mm: float | None, mpp: float | None) -> tuple[Entry, str]:
+    if position_mm is None and (position_mm := row.number("position_mm")) is None:
+        raise row.fault("position_mm", "is empty; give a position to every section of a case, or to none")
+    if (own_mpp := row.number("mpp")) is not None and own_mpp <= 0:
+        raise row.fault("mpp", "must be positive")
+    files: dict[str, Path | None] = {}
+    fault = ""
+    for column in ("path", "annotations"):
+        try:
+            found = row.path(column)
+        except FileError as error:
+            found, fault = row.table.path.parent / (row.text(column) or ""), fault or error.cause
+        files[column] = found and found.absolute()
+    if files["annotations"]:
+        row.require("path")
+    settings = {"mpp": own_mpp or mpp, "flip": row.flag("flip"), "rotation_deg": row.number("rotation")}
+    return Entry.model_validate({"position_mm": position_mm} | files | settings), fault

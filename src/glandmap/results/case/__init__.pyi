@@ -1,0 +1,10 @@
+from .assembly import Case as Case
+from .assembly import assemble_case as assemble_case
+from .record import CaseResult as CaseResult
+from .record import CaseSettings as CaseSettings
+from .record import Entry as Entry
+from .record import Origin as Origin
+from .record import load_case as load_case
+from .sections import Finding as Finding
+from .sections import Missing as Missing
+from .store import save_case as save_case

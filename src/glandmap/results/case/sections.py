@@ -1,0 +1,119 @@
+"""What was found on one section, cut down to what a case needs, so that dozens fit in memory."""
+
+import math
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from shapely import MultiPolygon
+
+from glandmap.annotations.polygons import union
+from glandmap.geometry import PixelFrame
+from glandmap.labels import Label
+from glandmap.models import Manifest, ProbabilityMap
+from glandmap.pathology import Rules, find_lesions, trace_cancer
+from glandmap.pathology.case import Section, gland_outline
+from glandmap.pathology.lesions import Outlines
+from glandmap.results.case.record import Entry, Origin
+from glandmap.results.result import SlideResult, Source
+from glandmap.slides import Tissue
+
+_OVERVIEW_PX = 1400
+_MAP_PX = 800
+_THRESHOLD_STEP = 0.2
+
+
+@dataclass(frozen=True)
+class Missing:
+    """A section that cannot be used. One that `failed` should have been usable."""
+
+    message: str
+    failed: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """`areas_um2` holds the cancer's area at each threshold, where a model alone drew it."""
+
+    section: Section
+    origin: Origin
+    source: Source
+    frame: PixelFrame
+    model: Manifest | None = None
+    result_folder: Path | None = None
+    probabilities: ProbabilityMap | None = None
+    areas_um2: dict[float, float] = field(default_factory=dict)
+    not_assessed_mm2: float = 0.0
+    unfamiliar_mm2: float = 0.0
+
+    @classmethod
+    def from_result(cls, entry: Entry, result: SlideResult, folder: Path | None = None) -> Self:
+        probabilities = _coarse(result.probabilities)
+        section = Section(
+            gland_outline(probabilities.tissue, probabilities.cell_um),
+            result.lesions,
+            *_reduced(result.overview, result.overview_mpp, _OVERVIEW_PX),
+            extension=union(lesion.parts.get(Label.EPE, MultiPolygon()) for lesion in result.lesions),
+            flip=entry.flip,
+            rotation_deg=entry.rotation_deg,
+        )
+        return cls(
+            section=section,
+            origin=Origin.REVIEWED if result.reviewed else Origin.MODEL,
+            source=result.source,
+            frame=result.frame,
+            model=result.model,
+            result_folder=folder,
+            probabilities=probabilities,
+            areas_um2={} if result.reviewed else _areas_by_threshold(result),
+            not_assessed_mm2=result.not_assessed.unreadable_mm2 + result.not_assessed.blurred_mm2,
+            unfamiliar_mm2=result.unfamiliar_mm2,
+        )
+
+    @classmethod
+    def from_outlines(
+        cls, entry: Entry, source: Source, tissue: Tissue, outlines: Outlines, rules: Rules
+    ) -> Self:
+        cell_um = tissue.mpp * math.ceil(max(tissue.cover.shape) / _MAP_PX)
+        section = Section(
+            gland_outline(tissue.fraction(cell_um), cell_um),
+            find_lesions(outlines, rules),
+            *_reduced(tissue.overview, tissue.mpp, _OVERVIEW_PX),
+            extension=union([outlines.get(Label.EPE, MultiPolygon())]),
+            flip=entry.flip,
+            rotation_deg=entry.rotation_deg,
+        )
+        return cls(section, Origin.OUTLINES, source, tissue.frame)
+
+
+def _areas_by_threshold(result: SlideResult) -> dict[float, float]:
+    threshold = result.rules.threshold
+    step = min(_THRESHOLD_STEP, threshold / 2, (1 - threshold) / 2)
+    ungraded = replace(result.probabilities, patterns=None)
+    areas_um2 = {threshold: sum(lesion.outline.area for lesion in result.lesions)}
+    for other in (round(threshold - step, 6), round(threshold + step, 6)):
+        outlines = trace_cancer(
+            ungraded, result.frame.bounds, result.rules.model_copy(update={"threshold": other})
+        )
+        areas_um2[other] = sum(outline.area for outline in outlines.values())
+    return areas_um2
+
+
+def _coarse(probabilities: ProbabilityMap) -> ProbabilityMap:
+    tissue, cell_um = _reduced(probabilities.tissue, probabilities.cell_um, _MAP_PX)
+    step = round(cell_um / probabilities.cell_um)
+    cancer, cover = (plane[::step, ::step].copy() for plane in (probabilities.cancer, probabilities.cover))
+    return ProbabilityMap(cancer, None, tissue, cover, cell_um)
+
+
+def _reduced(values: NDArray[Any], cell_um: float, longest_px: int) -> tuple[NDArray[Any], float]:
+    """Average whole blocks of cells, so that the corner stays in place."""
+    step = math.ceil(max(values.shape[:2]) / longest_px)
+    rows, columns = values.shape[:2]
+    padded = cv2.copyMakeBorder(values, 0, -rows % step, 0, -columns % step, cv2.BORDER_REPLICATE)
+    return np.asarray(
+        cv2.resize(padded, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+    ), cell_um * step

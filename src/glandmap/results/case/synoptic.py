@@ -1,0 +1,59 @@
+"""The synoptic table, in the order of the CAP protocol for radical prostatectomy."""
+
+from glandmap.pathology.case import CaseLesion
+from glandmap.results.case.record import CaseResult
+from glandmap.results.pages import _percent as format_percent
+from glandmap.results.pages import format_amount
+
+Item = tuple[str, str | None]
+
+
+def synoptic_items(result: CaseResult) -> list[Item]:
+    """Return each heading with its finding, or with None if that was not assessed."""
+    index = result.index_lesion
+    size = result.gland_size_mm and " × ".join(f"{side:.0f}" for side in result.gland_size_mm) + " mm, "
+    outside = [str(lesion.number) for lesion in result.lesions if lesion.extension_outlined]
+    return [
+        ("Prostate size, as sectioned", f"{size or ''}{format_amount(result.gland_cc)} cc"),
+        ("Histologic type", None),
+        *(_grade_items(index) if index else [("Histologic grade", "No cancer found")]),
+        ("Intraductal carcinoma, cribriform glands, treatment effect", None),
+        ("Prostate involved by tumour", f"{format_percent(result.tumour_percent)}%"),
+        *(_index_items(index) if index else []),
+        ("Extraprostatic extension", f"Outlined in lesion {', '.join(outside)}" if outside else None),
+        ("Bladder neck, seminal vesicle, vascular, perineural invasion", None),
+        ("Margins", _margins(result)),
+        ("Lymph nodes, pTNM stage", None),
+    ]
+
+
+def place_in_words(lesion: CaseLesion) -> str:
+    return ", ".join(filter(None, [lesion.side, lesion.front_back, lesion.level])).capitalize()
+
+
+def _grade_items(index: CaseLesion) -> list[Item]:
+    if not (score := index.score) or not index.pattern_percent:
+        return [("Histologic grade", None)]
+    shares = (f"{format_percent(index.pattern_percent[pattern])}%" for pattern in "45")
+    return [
+        (
+            "Histologic grade",
+            f"Group {score.grade_group} ({score.primary}+{score.secondary} = {score.total})",
+        ),
+        ("Minor higher pattern", f"Pattern {score.minor}" if score.minor else "None found"),
+        ("Pattern 4, pattern 5", ", ".join(shares)),
+    ]
+
+
+def _index_items(index: CaseLesion) -> list[Item]:
+    return [
+        ("Index lesion, greatest dimension", f"{index.greatest_dimension_mm:.1f} mm"),
+        ("Index lesion, location", place_in_words(index) or None),
+    ]
+
+
+def _margins(result: CaseResult) -> str | None:
+    touching = [str(lesion.number) for lesion in result.lesions if lesion.edge_contact_mm]
+    if not touching:
+        return None
+    return f"Review lesion{'s' * (len(touching) > 1)} {', '.join(touching)}, at the edge"
