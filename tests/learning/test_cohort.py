@@ -8,7 +8,8 @@ from PIL import Image
 from glandmap.errors import FileError
 from glandmap.geometry import PixelFrame
 from glandmap.labels import Label
-from glandmap.learning.cohort import Unmarked, fingerprint, read_cohort
+from glandmap.learning.cohort import Unmarked, read_cohort
+from glandmap.results.fingerprints import fingerprint
 from tests.support.annotations import asap, feature, qupath, square
 
 FRAME = PixelFrame(60, 40, 2, 2)

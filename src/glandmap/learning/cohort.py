@@ -1,6 +1,6 @@
 """The cohort table: which images there are, whose they are, and what is marked on them."""
 
-import hashlib
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -19,20 +19,19 @@ from glandmap.annotations import (
     read_annotations,
     read_label_map,
 )
-from glandmap.errors import FileError, UsageError, blaming
+from glandmap.errors import FileError, UsageError
 from glandmap.files import StrPath
 from glandmap.geometry import PixelFrame
 from glandmap.labels import Label
+from glandmap.pipeline.inputs import PATH_ALIASES
 from glandmap.progress import track
+from glandmap.results.fingerprints import fingerprint
 from glandmap.slides import open_slide
 from glandmap.tables import Problems, Row, Table, read_table
 
-SAMPLE_BYTES = 2**14
-SAMPLE_COUNT = 256
-
 _COLUMNS = ("path", "patient", "label", "annotations", "mpp", "unmarked")
 _ALIASES = {
-    **dict.fromkeys(["file", "filename", "file name", "file path", "image path", "slide path"], "path"),
+    **PATH_ALIASES,
     **dict.fromkeys(["patient id", "patientid", "patients"], "patient"),
     **dict.fromkeys(
         ["annotation", "annotation path", "annotations path", "mask", "mask path"], "annotations"
@@ -53,7 +52,7 @@ class CohortRow:
     """One image, with either one `label` for all of it or a file of `annotations`.
 
     `mpp` is the table's, to pass to `open_slide`. `groups` holds the filled cells of the other columns.
-    `fingerprint` identifies the image's content, whatever its name.
+    `fingerprint` identifies the image's content, whatever its name. `frame` is its size, if known.
     """
 
     path: Path
@@ -66,6 +65,12 @@ class CohortRow:
     groups: Mapping[str, str] = field(default_factory=dict, hash=False)
     line: int = 0
     label_map: LabelMap = field(default_factory=LabelMap, repr=False, hash=False)
+    frame: PixelFrame | None = field(default=None, repr=False)
+
+    @property
+    def side_um(self) -> float:
+        """The image's longer side. One of unknown size is taken for a whole slide."""
+        return max(self.frame.bounds.width, self.frame.bounds.height) if self.frame else math.inf
 
     def read_annotations(self) -> Annotations | None:
         if self.annotations is None:
@@ -119,21 +124,6 @@ def _check_columns(table: Table) -> None:
             raise FileError(table.path, cause)
 
 
-def fingerprint(path: Path) -> str:
-    """Return a hash of a file's size and content: all of it up to 4 MB, else samples spread over it."""
-    digest = hashlib.sha256()
-    with blaming(path, "read"):
-        for member in sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]:
-            size = member.stat().st_size
-            digest.update(str(size).encode())
-            stride = max(SAMPLE_BYTES, size // SAMPLE_COUNT)
-            with member.open("rb", buffering=0) as file:
-                for offset in [*range(0, size, stride), max(0, size - SAMPLE_BYTES)]:
-                    file.seek(offset)
-                    digest.update(file.read(SAMPLE_BYTES))
-    return digest.hexdigest()[:16]
-
-
 @dataclass
 class _RowReader:
     label_map: LabelMap
@@ -171,6 +161,7 @@ class _RowReader:
             groups=groups,
             line=cells.line,
             label_map=self.label_map,
+            frame=frame,
         )
         if content:
             attempt(_check_repeat, cells, row, self._first_use.setdefault(row.fingerprint, row))

@@ -1,5 +1,7 @@
 """Dividing rows into folds so that no patient, core or site is on both sides."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -20,3 +22,24 @@ def assign_folds(
         np.maximum.at(stratum, group_of_row, np.unique(np.asarray(strata), return_inverse=True)[1])
     order = np.lexsort((np.random.default_rng(0).permutation(len(names)), stratum))
     return (np.argsort(order) % fold_count)[group_of_row]
+
+
+def members_of(groups: NDArray[np.integer[Any]]) -> dict[int, NDArray[np.intp]]:
+    """Return the ascending places of each group's rows."""
+    order = np.argsort(groups, kind="stable")
+    names, starts = np.unique(groups[order], return_index=True)
+    return dict(zip(names.tolist(), np.split(order, starts[1:]), strict=False))
+
+
+def dealing_order(groups: NDArray[np.intp], is_cancer: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Return the groups in a fixed random order in which those with and without cancer take turns.
+
+    Any first few then hold both classes, and removing one group hardly moves the others.
+    """
+    present = np.flatnonzero(np.bincount(groups))
+    has_cancer = np.bincount(groups, is_cancer)[present] > 0
+    luck = np.random.default_rng(0).random(present[-1] + 1)[present]
+    turn = np.empty(len(present), np.intp)
+    for side in (has_cancer, ~has_cancer):
+        turn[side] = luck[side].argsort().argsort()
+    return present[np.lexsort((~has_cancer, turn))]

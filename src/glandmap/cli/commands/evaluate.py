@@ -1,0 +1,81 @@
+from typing import Annotated, Any
+
+import typer
+
+from glandmap.cli.app import app
+from glandmap.cli.commands.train import CohortPath, check_writable, with_training_options
+from glandmap.cli.options import OutputFolder, Threshold
+from glandmap.cli.terminal import printable
+from glandmap.learning.options import Method
+
+_VALIDATION = "Validation (default: leave one patient out)"
+
+
+@app.command(context_settings={"allow_extra_args": True})
+@with_training_options
+def evaluate(
+    context: typer.Context,
+    cohort: CohortPath,
+    output: OutputFolder,
+    methods: Annotated[
+        list[str] | None, typer.Option("--method", metavar="METHOD...", help=f"Any of {', '.join(Method)}.")
+    ] = None,
+    models: Annotated[
+        list[str] | None,
+        typer.Option("--model", metavar="NAME|PATH", help="A finished model to test. Repeatable."),
+    ] = None,
+    threshold: Threshold = 0.5,
+    folds: Annotated[
+        int | None, typer.Option(metavar="K", help="K folds of whole patients.", rich_help_panel=_VALIDATION)
+    ] = None,
+    leave_out: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="Leave out each site, scanner... in turn.", rich_help_panel=_VALIDATION
+        ),
+    ] = None,
+    curve: Annotated[
+        bool,
+        typer.Option(
+            "--curve", help="Also vary the number of training patients.", rich_help_panel=_VALIDATION
+        ),
+    ] = False,
+    sweep: Annotated[
+        bool,
+        typer.Option("--sweep", help="Also vary the region size and reduction.", rich_help_panel=_VALIDATION),
+    ] = False,
+    **options: Any,
+) -> None:
+    """Measure methods, or finished models, on patients that they were not trained on."""
+    from glandmap import learning
+    from glandmap.learning.evaluation.saving import check_folder
+
+    check_writable(output)
+    check_folder(output, cohort)
+    # The words that follow "--method fisher" arrive as extra arguments.
+    names = [name for words in [*(methods or []), *context.args] for name in words.split(",")]
+    evaluation = learning.evaluate(
+        cohort,
+        names,
+        models=models or [],
+        folds=folds,
+        leave_out=leave_out,
+        threshold=threshold,
+        curve=curve,
+        sweep=sweep,
+        **options,
+    )
+    report = evaluation.save(output)
+    for note in evaluation.notes:
+        typer.echo(f"note: {printable(note)}", err=True)
+    width = max(map(len, evaluation.metrics))
+    for name, metrics in evaluation.metrics.items():
+        typer.echo(f"{printable(name):{width}}  {_headline(metrics)}")
+    typer.echo(f"Wrote {report}")
+
+
+def _headline(metrics: dict[str, Any]) -> str:
+    auc = "no AUC (one class)" if metrics["auc"] is None else f"AUC {metrics['auc']:.3f}"
+    if interval := metrics["auc_interval_95"]:
+        auc += " ({:.3f} to {:.3f})".format(*interval)
+    return f"{auc}, error rate {metrics['error_rate']:.1%}, on {metrics['regions']:,} regions"
