@@ -10,6 +10,8 @@ import pytest
 import shapely
 
 from glandmap import load_result
+from glandmap.pipeline.case import map_case
+from glandmap.results.case import load_case
 from glandmap.results.corrections import read_corrections
 from glandmap.viewer import Viewer
 from tests.support.results import disc, painted_result
@@ -150,8 +152,21 @@ def test_viewing_one_slides_folder_updates_the_summary_above_it(folder):
     assert summary(folder) == [("2", "0"), ("1", "1")]
 
 
-@pytest.mark.parametrize(("name", "cause"), [("", "holds no results"), ("absent", "cannot be read")])
+@pytest.mark.parametrize(("name", "cause"), [("", "holds no mapped slide"), ("absent", "cannot be read")])
 def test_a_folder_without_results_gets_one_line(cli, tmp_path, name, cause):
     run = cli("view", tmp_path / name)
     assert (run.status, run.err.count("\n")) == (1, 1)
     assert cause in run.err
+
+
+def test_a_case_follows_the_review_of_its_sections_wherever_they_lie(folder, mapped, tmp_path):
+    table = tmp_path / "case.csv"
+    table.write_text(f"path\n{mapped.parent / 'a.svs'}\n{mapped.parent / 'b.svs'}\n")
+    before = map_case(table, tmp_path / "case", spacing_mm=4, mapped=folder, join_mm=0.1)
+    rejected_mm2 = load_result(folder / "b").lesions[0].area_mm2
+    with Viewer(tmp_path / "case") as viewer:
+        assert Tab(viewer.url, "../out/b").edit("reject", lesion=1) == 200
+    after = load_case(tmp_path / "case")
+    assert before.tumour_cc - after.tumour_cc == pytest.approx(rejected_mm2 * 4 / 1000, rel=0.01)
+    assert [section.origin for section in after.sections] == ["model", "reviewed"]
+    assert summary(folder) == [("2", "0"), ("1", "1")]

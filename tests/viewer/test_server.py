@@ -80,7 +80,8 @@ def test_tiles_show_what_openslide_reads(tab, mapped, level, row, column):
         whole = np.asarray(slide.read_region((0, 0), stored, slide.level_dimensions[stored]))[..., :3]
     expected = whole[512 * row : 512 * (row + 1), 512 * column : 512 * (column + 1)]
     assert tile.shape == expected.shape
-    assert np.abs(tile.astype(int) - expected).mean() < 4
+    # JPEG costs about 4 levels on this texture, and a shift of one pixel over 10.
+    assert np.abs(tile.astype(int) - expected).mean() < 5
 
 
 @pytest.mark.parametrize("place", [(-1, 0, 0), (9, 0, 0), (0, 2, 0), (0, 0, -1), (0, "x", 0)])

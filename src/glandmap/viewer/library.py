@@ -1,7 +1,9 @@
 """The results under one folder, of which the few that are being looked at stay open."""
 
+import os
 import shlex
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -62,13 +64,15 @@ class Library:
     """Thread-safe. A slide's id is the path of its result's folder, from the library's."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.absolute()
-        self.reporter = Reporter()
+        self.folder = folder.resolve()
+        self.reporter = Reporter(self.folder)
         self._lock = threading.Lock()
         self._open: dict[str, OpenSlide] = {}
         self.folders = self._find()
         if not self.folders:
-            raise FileError(folder, "holds no results; give the folder that 'glandmap map' or 'case' wrote")
+            raise FileError(
+                folder, "holds no mapped slide; give the folder that 'glandmap map' or 'case' wrote"
+            )
 
     def entries(self) -> list[dict[str, Any]]:
         """Return a line of the list for each slide, including any that was mapped since the last call."""
@@ -86,8 +90,15 @@ class Library:
                 del self._open[next(iter(self._open))]
             return slide
 
+    def open_first(self) -> None:
+        """Use the time in which the browser starts. If this fails, the page will say why."""
+        with suppress(GlandmapError):
+            self.open(next(iter(self.folders))).pictures()
+
     def _find(self) -> dict[str, Path]:
-        return {path.relative_to(self.folder).as_posix(): path for path in result_folders(self.folder)}
+        return {
+            Path(os.path.relpath(path, self.folder)).as_posix(): path for path in result_folders(self.folder)
+        }
 
     def _entry(self, name: str, folder: Path) -> dict[str, Any]:
         # The saved result follows an edit only after a moment.

@@ -10,7 +10,7 @@ UNSCORED = 255
 _FIELD_SIGMA_UM = 160.0
 _APART_UM = 1000.0
 _MOST_PLACES = 50
-_LEAST_DOUBT = 0.1
+_LEAST_DOUBT = 0.01
 
 
 def map_planes(probabilities: ProbabilityMap) -> bytes:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from glandmap.components import Thresholds
 
 TILE_PX = 512
-_JPEG_QUALITY = 88
+JPEG_QUALITY = 88
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,14 @@ class Pictures:
         return [TileLevel(mpp, mpp * self._tile_px) for mpp in scales]
 
     def overview(self) -> bytes:
-        return simplejpeg.encode_jpeg(self._result.overview, _JPEG_QUALITY, colorsubsampling="420")
+        return simplejpeg.encode_jpeg(self._result.overview, JPEG_QUALITY, colorsubsampling="420")
 
     def tile(self, level: int, row: int, column: int) -> bytes:
         """Return a JPEG, which is cut short at the slide's edges."""
         slide = self._open_slide()
         region = self._region(self.levels, level, row, column)
         rgb = slide.read(region, self.levels[level].mpp).rgb
-        return simplejpeg.encode_jpeg(rgb, _JPEG_QUALITY, colorsubsampling="420", fastdct=True)
+        return simplejpeg.encode_jpeg(rgb, JPEG_QUALITY, colorsubsampling="444")
 
     def component_tile(self, level: int, row: int, column: int) -> bytes:
         """Return a PNG in the paper's colours."""

@@ -2,20 +2,23 @@
 
 import threading
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from glandmap.errors import GlandmapError
-from glandmap.pipeline.reviewing import update_reports
+from glandmap.pipeline.reviewing import may_lag, update_reports
 
 # Edits come in bursts, and saving takes a core from the next one.
 QUIET_SECONDS = 2.0
 
 
 class Reporter:
-    """Thread-safe. `close` finishes whatever is left."""
+    """Thread-safe. `close` finishes whatever is left, and raises what could not be."""
 
-    def __init__(self) -> None:
-        self.failures: dict[Path, GlandmapError] = {}
+    def __init__(self, output: Path) -> None:
+        self._output = output
+        self._failure: GlandmapError | None = None
+        self._failed: set[Path] = set()
         self._changed = threading.Condition()
         self._waiting: set[Path] = set()
         self._saving: set[Path] = set()
@@ -23,7 +26,10 @@ class Reporter:
         self._closing = False
         self._thread = threading.Thread(target=self._run, daemon=True)
 
-    def start(self) -> None:
+    def start(self, folders: Iterable[Path]) -> None:
+        """Begin with any of these results that was left behind its corrections."""
+        self._waiting = {folder for folder in folders if may_lag(self._output, folder)}
+        self._due = time.monotonic() + QUIET_SECONDS
         self._thread.start()
 
     def note(self, folder: Path) -> None:
@@ -37,7 +43,7 @@ class Reporter:
         with self._changed:
             if folder in self._waiting | self._saving:
                 return "Saved · updating reports…"
-        failure = self.failures.get(folder)
+        failure = self._failure
         return f"Edits are saved, but not the reports: {failure}" if failure else "Everything is saved"
 
     def close(self) -> None:
@@ -45,12 +51,15 @@ class Reporter:
             self._closing = True
             self._changed.notify()
         self._thread.join()
+        if self._failure:
+            raise self._failure
 
     def _run(self) -> None:
         while folders := self._next_folders():
-            failures = update_reports(sorted(folders))
-            earlier = {folder: error for folder, error in self.failures.items() if folder not in folders}
-            self.failures = earlier | failures
+            # What failed before, on a full disk for example, is tried again.
+            folders = folders | self._failed
+            failures = update_reports(self._output, sorted(folders))
+            self._failure, self._failed = (failures[0], folders) if failures else (None, set())
 
     def _next_folders(self) -> set[Path]:
         with self._changed:

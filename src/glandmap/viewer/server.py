@@ -12,7 +12,6 @@ from urllib.parse import parse_qsl, urlsplit
 
 from glandmap.errors import UsageError
 from glandmap.files import StrPath
-from glandmap.results.corrections import CORRECTIONS
 from glandmap.viewer.library import Library
 from glandmap.viewer.moved import find_moved_slides
 from glandmap.viewer.routes import Reply, Request, answer, refusal
@@ -39,8 +38,7 @@ class Viewer:
 
     def __init__(self, folder: StrPath, *, port: int = 0, slides: StrPath | None = None) -> None:
         self.library = Library(Path(folder))
-        results = self.library.folders.values()
-        self.found_again = [] if slides is None else find_moved_slides(results, Path(slides))
+        self.found_again = [] if slides is None else find_moved_slides(self.library, Path(slides))
         try:
             self._server = _Server(port, self.library)
         except OSError as error:
@@ -54,20 +52,16 @@ class Viewer:
         return self._address(ticket)
 
     def __enter__(self) -> Self:
-        self.library.reporter.start()
-        # A crash may have come between an edit and its reports.
-        for folder in self.library.folders.values():
-            if (folder / CORRECTIONS).exists():
-                self.library.reporter.note(folder)
+        self.library.reporter.start(self.library.folders.values())
+        threading.Thread(target=self.library.open_first, daemon=True).start()
         threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._server.stopped = True
         self._server.shutdown()
         self._server.server_close()
         self.library.reporter.close()
-        for error in self.library.reporter.failures.values():
-            raise error
 
     def _address(self, token: str) -> str:
         return f"http://{LOOPBACK}:{self._server.server_address[1]}/?token={token}"
@@ -75,6 +69,8 @@ class Viewer:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 64
+    # Connections that a browser keeps open outlive the listening socket.
+    stopped = False
     # On Windows this option would let another program listen on the same port.
     allow_reuse_address = sys.platform != "win32"
 
@@ -100,6 +96,9 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Server
 
     def do_GET(self) -> None:
+        if self.server.stopped:
+            self.close_connection = True
+            return
         reply = self._reply()
         self.send_response(reply.status)
         length = {"Content-Type": reply.kind, "Content-Length": str(len(reply.body))}

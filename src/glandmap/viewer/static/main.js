@@ -72,11 +72,9 @@ async function check() {
 }
 
 async function edit(decision) {
-  const { undo, redo } = session.review;
-  const done = { ...DONE, check: "Checked", undo: `Undone: ${undo}`, redo: `Redone: ${redo}` };
   try {
-    await session.edit(decision);
-    page.toast(done[decision.action]);
+    const { undo, redo } = await session.edit(decision);
+    page.toast({ ...DONE, check: "Checked", undo: `Undone: ${redo}`, redo: `Redone: ${undo}` }[decision.action]);
   } catch (error) {
     page.showError(error);
     check();
@@ -193,7 +191,8 @@ function actionForKey({ key: typed, shiftKey, ctrlKey, metaKey, altKey, repeat, 
   if (["3", "4", "5"].includes(key)) return () => usePattern(key);
   const wanted = key === "z" && shiftKey ? "y" : key;
   const button = page.findAll("[data-key]").find((each) => each.dataset.key === wanted);
-  return button && (() => button.click());
+  // A button may still be disabled while the edit that enables it is on its way, so it is not clicked.
+  return button && commands[button.dataset.command];
 }
 
 addEventListener("keydown", (event) => {
@@ -216,6 +215,7 @@ addEventListener("click", (event) => {
 });
 
 addEventListener("input", updateLook);
+addEventListener("pointerup", ({ target }) => target.matches("input") && target.blur());
 addEventListener("beforeunload", (event) => session?.unsaved && event.preventDefault());
 
 useTool("move");

@@ -35,6 +35,7 @@ export class Session {
         const body = { ...decision, lesion, seen: this.review.version };
         await this.#take(await requestJson("edit", { slide: this.slide }, body));
       });
+      return this.review;
     } finally {
       this.unsaved--;
     }

@@ -61,6 +61,7 @@ export class Stage {
     canvas.ariaBusy = !slide;
     if (!slide) return;
     context.scale(devicePixelRatio, devicePixelRatio);
+    context.imageSmoothingQuality = "medium";
     this.#drawSlide(context);
     if (!this.look.hidden) this.#drawOverlay(context);
     if (pointer.ring.length) {
@@ -80,9 +81,10 @@ export class Stage {
 
   #drawOverlay(context) {
     const { camera, slide, look, selected } = this;
-    // Near the cells, a lesion's colour gives way to them.
-    const opacity = look.opacity * (look.overlay === "lesions" ? Math.min(1, 0.15 + camera.mpp / 8) : 1);
-    context.globalAlpha = opacity;
+    // Cells are judged by their stain, so near them a lesion keeps only its outline, up to half opacity.
+    const nearness = look.overlay === "lesions" ? Math.min(Math.max((6 - camera.mpp) / 4, 0), 1) : 0;
+    const fill = Math.max(look.opacity - nearness * (1 - look.opacity), 0);
+    context.globalAlpha = look.opacity * (1 - nearness / 2);
     if (look.overlay !== "components") {
       const picture = slide.heatMap.picture(look.overlay, look.threshold);
       drawPicture(context, camera, picture, [0, 0], slide.mapping.grid.cell);
@@ -90,7 +92,7 @@ export class Stage {
       slide.components.draw(context, camera, { standIns: false });
     }
     context.globalAlpha = 1;
-    this.outlines.draw(context, camera, { fill: look.overlay === "lesions" ? opacity : 0, selected });
+    this.outlines.draw(context, camera, { fill: look.overlay === "lesions" ? fill : 0, selected });
   }
 
   #drawScaleBar() {
