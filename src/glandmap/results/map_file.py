@@ -16,7 +16,9 @@ def write_map(path: Path, probabilities: ProbabilityMap) -> None:
     if probabilities.patterns is not None:
         channels |= zip(_PATTERN_CHANNELS, probabilities.patterns, strict=True)
     image = np.stack([*channels.values(), probabilities.tissue, probabilities.cover], dtype=np.float32)
-    write_ome_pyramid(path, image, probabilities.cell_um, channels=[*channels, "tissue share", "cover"])
+    # The other files of a result are being written at the same time.
+    names = [*channels, "tissue share", "cover"]
+    write_ome_pyramid(path, image, probabilities.cell_um, channels=names, workers=1)
 
 
 def read_map(path: Path) -> ProbabilityMap:
