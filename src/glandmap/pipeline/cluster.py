@@ -12,7 +12,8 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
+import cv2
+from distributed import Client, Future, KilledWorker, Worker, WorkerPlugin, get_worker
 from distributed.comm.addressing import get_address_host_port
 
 from glandmap.errors import FileError, GlandmapError, UsageError
@@ -29,6 +30,10 @@ class _Resident(WorkerPlugin):
 
     def __init__(self, function: Callable[[Any], Any]) -> None:
         self.function = function
+
+    def setup(self, worker: Worker) -> None:
+        # Left alone, OpenCV starts a thread for each core of the node in every worker on it.
+        cv2.setNumThreads(1)
 
 
 class ClusterPool:
