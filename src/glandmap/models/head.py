@@ -17,7 +17,7 @@ _SHRINKAGE = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    """`weight` is (channels, 4). Its columns give the logit of cancer, then those of patterns 3, 4, 5 in cancer.
+    """`weight` is (channels, 4): the logit of cancer, then those of patterns 3, 4 and 5 within cancer.
 
     `class_mean` (4, channels) and `class_covariance` (4, channels, channels) describe the training features
     of benign tissue and patterns 3, 4 and 5. With them a head can be refitted without the training images.

@@ -80,7 +80,7 @@ class Trunk:
 
 
 def read_mirrored(slide: Slide, rows: range, columns: range, mpp: float) -> Pixels:
-    """Read pixels at `mpp`, mirroring the slide past its edges: the edge of a patch is not an edge of tissue."""
+    """Read pixels at `mpp`, mirrored past the slide's edges: the edge of a patch is no edge of tissue."""
     height, width = slide.frame.bounds.shape_at(mpp)
     top, left = min(max(rows.start, 0), height - 1), min(max(columns.start, 0), width - 1)
     bottom, right = min(rows.stop, height), min(columns.stop, width)

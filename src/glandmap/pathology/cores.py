@@ -18,6 +18,9 @@ CRACK_UM = 150.0
 MIN_CORE_MM2 = 0.05
 _STEP_UM = 25.0
 _MAX_STEPS = 1000
+_MAX_POINTS = 100_000
+# With a knight's moves a path is at most 3% longer than the straight line.
+_MOVES = np.array([(0, 1), (1, -2), (1, -1), (1, 0), (1, 1), (1, 2), (2, -1), (2, 1)])
 
 
 class Core(Grading):
@@ -44,7 +47,7 @@ def measure_cores(cores: Sequence[MultiPolygon], lesions: Sequence[Lesion]) -> l
 
 def _measure(number: int, core: MultiPolygon, lesion: Lesion | None) -> Core:
     left, top, right, bottom = core.bounds
-    step_um = max(_STEP_UM, max(right - left, bottom - top) / _MAX_STEPS)
+    step_um = max(_STEP_UM, max(right - left, bottom - top) / _MAX_STEPS, (core.area / _MAX_POINTS) ** 0.5)
     y, x = np.mgrid[top:bottom:step_um, left:right:step_um] + step_um / 2
     # Every piece lies within a crack's width of another, so this path is unbroken.
     passable = shapely.contains_xy(core.buffer(CRACK_UM / 2 + step_um), x, y)
@@ -65,13 +68,20 @@ def _measure(number: int, core: MultiPolygon, lesion: Lesion | None) -> Core:
 
 def _steps_from_one_end(inside: NDArray[np.bool_], passable: NDArray[np.bool_]) -> NDArray[np.float64]:
     """Return each point's distance from one end, in steps, along a path that follows a bent core."""
-    from skimage.graph import MCP_Geometric
+    from scipy.sparse import coo_array, csgraph
 
-    # With knight's moves a path is at most 3% longer than the straight line.
-    moves = [(down, right) for down in range(-2, 3) for right in range(-2, 3) if np.gcd(down, right) == 1]
-    start = np.unravel_index(inside.argmax(), inside.shape)
+    count = np.count_nonzero(passable)
+    node = np.full(np.add(passable.shape, 4), -1)
+    rows, columns = np.add(np.nonzero(passable), 2)
+    node[rows, columns] = np.arange(count)
+    neighbours = node[rows + _MOVES[:, :1], columns + _MOVES[:, 1:]]
+    move, origin = np.nonzero(neighbours >= 0)
+    graph = coo_array((np.hypot(*_MOVES.T)[move], (origin, neighbours[move, origin])), (count, count)).tocsr()
+    along = inside[passable].astype(float)
     # The point farthest from any other is an end.
     for _ in range(2):
-        steps, _ = MCP_Geometric(np.where(passable, 1.0, np.inf), offsets=moves).find_costs([start])
-        start = np.unravel_index(np.where(inside & np.isfinite(steps), steps, -1).argmax(), inside.shape)
+        start = np.where(inside[passable] & np.isfinite(along), along, -1).argmax()
+        along = csgraph.dijkstra(graph, directed=False, indices=start)
+    steps = np.full(passable.shape, np.inf)
+    steps[passable] = along
     return steps

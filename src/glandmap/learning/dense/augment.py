@@ -21,9 +21,8 @@ class Augmenter(torch.nn.Module):
     cosines: Tensor
     frequency: Tensor
 
-    def __init__(self, side_px: int, strength: float = 1.0) -> None:
+    def __init__(self, side_px: int) -> None:
         super().__init__()
-        self.strength = strength
         haematoxylin, eosin = torch.tensor(_STAINS)
         residual = functional.normalize(torch.linalg.cross(haematoxylin, eosin), dim=0)
         stains = torch.stack([haematoxylin, eosin, residual])
@@ -39,32 +38,36 @@ class Augmenter(torch.nn.Module):
         }.items():
             self.register_buffer(name, value, persistent=False)
 
-    def forward(self, rgb: Tensor, glass: Tensor) -> Tensor:
-        """`glass` is 1 where the tissue is to be cut away."""
+    def forward(self, rgb: Tensor, beyond_edge: Tensor) -> Tensor:
+        """The tissue is cut away where `beyond_edge` is positive."""
         density = -torch.log(rgb.clamp(min=0.01))
-        density = self._restain(self._fold(density)) * (1 - glass)
+        density = self._cut(self._restain(self._fold(density)), beyond_edge)
         return self._compress(self._refocus(self._rescan(torch.exp(-density))))
 
     def _fold(self, density: Tensor) -> Tensor:
         """Lay a second thickness of the same tissue along a band."""
-        band = distance_from_random_line(density).abs() < _uniform(density, 0.1, 0.5)
+        band = _distance_from_random_line(density).abs() < _uniform(density, 0.1, 0.5)
         return torch.addcmul(density, density.flip(-1), band * _sometimes(density, 0.03))
+
+    def _cut(self, density: Tensor, beyond_edge: Tensor) -> Tensor:
+        """Leave glass past the edge, and on some edges a rim of margin ink of any colour."""
+        ink = (2 + 1.5 * _noise(density, len(density), 3, 1, 1)) * _sometimes(density, 0.3)
+        in_rim = beyond_edge.abs() < _uniform(density, 0.02, 0.12)
+        return torch.addcmul(density * (beyond_edge < 0), ink, in_rim)
 
     def _restain(self, density: Tensor) -> Tensor:
         """Change the amount and the hue of each stain."""
-        count, spread = len(density), self.strength
-        amounts = torch.exp(
-            spread * (0.45 * _noise(density, count, 3, 1) + 0.4 * _noise(density, count, 1, 1))
-        )
-        hues = functional.normalize(self.stains + spread * 0.25 * _noise(density, count, 3, 3), dim=2)
+        count = len(density)
+        amounts = torch.exp(0.5 * _noise(density, count, 3, 1) + 0.45 * _noise(density, count, 1, 1))
+        hues = functional.normalize(self.stains + 0.28 * _noise(density, count, 3, 3), dim=2)
         mixing = self.unmix @ (amounts * hues)
         return (mixing.mT @ density.flatten(2)).view_as(density).clamp(min=0)
 
     def _rescan(self, rgb: Tensor) -> Tensor:
         """Change the gamma, saturation, white point and flare."""
-        count, spread = len(rgb), self.strength
-        rgb = rgb ** torch.exp(spread * 0.3 * _noise(rgb, count, 1, 1, 1))
-        rgb = torch.lerp(self._grey(rgb), rgb, torch.exp(spread * _uniform(rgb, -0.6, 0.3)))
+        count = len(rgb)
+        rgb = rgb ** torch.exp(0.3 * _noise(rgb, count, 1, 1, 1))
+        rgb = torch.lerp(self._grey(rgb), rgb, torch.exp(_uniform(rgb, -0.6, 0.3)))
         white = _uniform(rgb, 0.88, 1.06) + 0.03 * _noise(rgb, count, 3, 1, 1)
         flare = _uniform(rgb, -0.1, 0.15)
         return torch.addcmul(flare, rgb, white - flare)
@@ -88,12 +91,13 @@ class Augmenter(torch.nn.Module):
         return (rgb * self.luma).sum(1, keepdim=True)
 
 
-def random_glass(images: Tensor) -> Tensor:
-    """Return a mask that cuts a straight edge into some of the images."""
-    return (distance_from_random_line(images) > 0.3) * _sometimes(images, 0.12)
+def random_edge(images: Tensor) -> Tensor:
+    """Return each pixel's signed distance past a ragged edge, which for most images lies out of view."""
+    bumps = functional.interpolate(_noise(images, len(images), 1, 12, 12), images.shape[2:], mode="bilinear")
+    return _distance_from_random_line(images) + 0.08 * bumps - 0.3 - 9 * _sometimes(images, 0.85)
 
 
-def distance_from_random_line(images: Tensor) -> Tensor:
+def _distance_from_random_line(images: Tensor) -> Tensor:
     """Return a signed distance for each pixel, in half sides."""
     axis = torch.linspace(-1, 1, images.shape[-1], device=images.device)
     angle = _uniform(images, 0, 2 * math.pi)

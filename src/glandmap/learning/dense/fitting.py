@@ -20,7 +20,7 @@ _SECONDS_BETWEEN_CHECKPOINTS = 30
 
 
 class Classifier(nn.Module):
-    """A trunk and its linear head. Gives (images, 4, rows, columns): the logits of cancer and of each pattern."""
+    """A trunk and its linear head. Gives the logits of cancer and of each pattern, along the second axis."""
 
     def __init__(self, trunk: Network) -> None:
         super().__init__()
@@ -51,11 +51,11 @@ def fit(classifier: Classifier, batches: Batches, plan: Plan, device: str, check
         # A seed for each step makes a resumed run draw the batches that an unbroken one would.
         torch.manual_seed(plan.seed << 32 | step)
         optimiser.param_groups[0]["lr"] = plan.learning_rate * _rate_share((step + 0.5) / plan.steps)
-        rgb, targets = batches.mosaics(plan.batch_crops, classifier.trunk.halo_px)
+        batch = batches.mosaics(plan.batch_crops, classifier.trunk.halo_px)
         with torch.autocast(device, torch.bfloat16, enabled=on_gpu):
-            logits = classifier(rgb)
+            logits = classifier(batch.rgb)
         optimiser.zero_grad()
-        _loss(logits.float(), targets).backward()
+        _loss(logits + batch.site_logits, batch.targets).backward()
         optimiser.step()
         if step + 1 == plan.steps or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
             state = {

@@ -89,11 +89,11 @@ def unpack(model: Model) -> Classifier:
 def _sample(
     classifier: Classifier, batches: Batches, crop_count: int
 ) -> tuple[NDArray[np.uint8], NDArray[np.float32], NDArray[np.float32]]:
-    """Return some pictures with their halo, and the features and targets of many, as (crops, cells, layers)."""
+    """Return some pictures with their halo, and many crops' features and targets as (crops, cells, n)."""
     torch.manual_seed(0)
     pictures, features, targets = [], [], []
     for done in range(0, crop_count, _STATISTICS_BATCH_CROPS):
-        rgb, target = batches.crops(min(_STATISTICS_BATCH_CROPS, crop_count - done))
+        rgb, target, _ = batches.crops(min(_STATISTICS_BATCH_CROPS, crop_count - done))
         rgb = functional.pad(rgb, [classifier.trunk.halo_px] * 4, "reflect")
         features.append(classifier.trunk(standardised(rgb)).flatten(1, 2))
         targets.append(target.flatten(2).mT)
@@ -109,7 +109,7 @@ def _class_statistics(
     features: NDArray[np.float32], targets: NDArray[np.float32]
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     cancer = targets.sum(1) - targets[:, BENIGN]
-    # The trace of weight on all cancer gives a pattern that was never marked the statistics of cancer at large.
+    # The trace of weight on all cancer gives an unmarked pattern the statistics of cancer at large.
     weights = np.vstack([targets[:, BENIGN], targets[:, GRADED].T + 1e-6 * cancer]).clip(1e-12)
     means = [np.average(features, axis=0, weights=weight) for weight in weights]
     covariances = [np.cov(features.T, aweights=weight, ddof=0) for weight in weights]

@@ -12,7 +12,7 @@ class Plan:
     """The defaults are the recipe of the bundled models. `architecture` is "compact" or a timm model."""
 
     architecture: str = COMPACT
-    steps: int = 8000
+    steps: int = 9000
     batch_crops: int = 256
     learning_rate: float = 4e-3
     weight_decay: float = 0.2

@@ -1,6 +1,5 @@
 """The training tiles of a cohort, and how often each is drawn."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from glandmap.learning.cohort import CohortRow
 from glandmap.learning.dense.networks import MPP, STRIDE_PX
-from glandmap.learning.targets import BENIGN, TARGET_LAYERS, TILE_CELLS, cell_targets, choose_tiles
+from glandmap.learning.targets import TARGET_LAYERS, TILE_CELLS, cell_targets, choose_tiles
 from glandmap.models.trunk import read_mirrored
 from glandmap.parallel import map_threads
 from glandmap.progress import track
@@ -21,13 +20,11 @@ _CELL_PX = STRIDE_PX * _OVERSAMPLING
 # 2.4 GB, however large the cohort.
 MAX_TILES = 12_000
 _MIN_TILES_AN_IMAGE = 16
-# A site's class weighs as its size to this power: between one vote each and one vote a tile.
-_BALANCE_POWER = 0.6
 
 
 @dataclass(frozen=True)
 class Tiles:
-    """`rgb` is (tiles, 256, 256, 3), `targets` (tiles, 5, 8, 8), and `row` each tile's place in the cohort."""
+    """`rgb` is (tiles, 256, 256, 3), `targets` (tiles, 5, 8, 8), and `row` the cohort row of each."""
 
     rgb: NDArray[np.uint8]
     targets: NDArray[np.float32]
@@ -64,27 +61,3 @@ def _tiles_of(row: CohortRow, allowance: int) -> list[tuple[NDArray[np.uint8], N
             rgb = read_mirrored(slide, rows, columns, MPP / _OVERSAMPLING).rgb
             tiles.append((rgb, targets[:, *block].copy()))
     return tiles
-
-
-def drawing_weights(
-    tiles: Tiles, rows: Sequence[CohortRow], usable: NDArray[np.bool_]
-) -> NDArray[np.float64]:
-    """Return each tile's chance of being drawn. `usable` says which rows may train.
-
-    Half the draws are benign. Large sites and patients are damped, so that a site's look says little about
-    the class.
-    """
-    kinds = tiles.targets.sum(axis=(2, 3)).argmax(1)
-    strata = defaultdict(list)
-    for tile in np.flatnonzero(usable[tiles.row]):
-        groups = rows[tiles.row[tile]].groups
-        strata[groups.get("source"), groups.get("site"), kinds[tile]].append(tile)
-    weights = np.zeros(len(kinds))
-    for members in strata.values():
-        patients = [rows[row].patient or rows[row].fingerprint for row in tiles.row[members]]
-        tile_counts = Counter(patients)
-        votes = np.array([tile_counts[patient] ** -0.5 for patient in patients])
-        weights[members] = votes * votes.sum() ** (_BALANCE_POWER - 1)
-    for half in (kinds == BENIGN, kinds != BENIGN):
-        weights[half] /= 2 * weights[half].sum() or 1
-    return weights

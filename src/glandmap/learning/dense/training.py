@@ -17,7 +17,7 @@ from glandmap.learning.dense.fitting import Classifier, fit
 from glandmap.learning.dense.networks import make_network
 from glandmap.learning.dense.packing import pack, unpack
 from glandmap.learning.dense.plan import Plan
-from glandmap.learning.dense.tiles import Tiles, drawing_weights
+from glandmap.learning.dense.tiles import Tiles
 from glandmap.models import Model
 
 _MAX_SAMPLE_CROPS = 1536
@@ -73,12 +73,7 @@ class DenseRun:
 
     @cached_property
     def _batches(self) -> Batches:
-        weights = drawing_weights(self.tiles, self.rows, self.usable)
-        if not np.isclose(weights.sum(), 1):
-            raise GlandmapError(
-                "training needs both benign tissue and cancer, and these images lack one of them"
-            )
-        return Batches(self.tiles, weights, self._device)
+        return Batches(self.tiles, self.rows, self.usable, self._device)
 
 
 def _lesson(row: CohortRow) -> tuple[object, ...]:

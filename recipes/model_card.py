@@ -1,0 +1,93 @@
+"""What the bundled models say about themselves: credits, licence, measured accuracy and limits."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glandmap.labels import Label
+from glandmap.learning.metrics import auc, bootstrap_interval
+from glandmap.models import Accuracy, Model
+from recipes.calibration import ScoredImage
+
+CREDITS = {
+    "zurich": ("Arvaniti et al., Sci Rep 2018, doi:10.7910/DVN/OCYCMP", "CC0"),
+    "tolkach": ("Tolkach et al., Nat Mach Intell 2020", "MIT"),
+    "rings": ("Salvi et al., Artif Intell Med 2021, doi:10.17632/h8bdwrtnr5.1", "CC BY 4.0"),
+    "panda": ("Bulten et al., Nat Med 2022; Radboud UMC and Karolinska Institutet", "CC BY-NC-SA 4.0"),
+}
+LIMITS = (
+    "Accuracy was measured on patches of 150 to 1,000 µm, by the same recipe trained without them. "
+    "It has not been measured on whole mounts.",
+    "It has seen little pattern 5, and almost no fat, nerve, seminal vesicle, urothelium, inflammation or PIN. "
+    "It can take these for cancer.",
+    "Grades are less reliable than detection. Have a pathologist review both.",
+)
+# The other two folds, with the source `rings`, chose the network, the loss and the length of training.
+UNTUNED_FOLD = "panda-2"
+_MIN_IMAGES_A_PATTERN = 10
+
+
+def describe(model: Model, measured: Mapping[str, Sequence[ScoredImage]]) -> Model:
+    panda = [image for part, images in measured.items() if part.startswith("panda") for image in images]
+    tests = {
+        "Zurich, whole source left out": measured["zurich"],
+        "Tolkach, whole source left out": measured["tolkach"],
+        "PANDA, all slides, left out in thirds": panda,
+        "– Karolinska alone": _of_site(panda, "karolinska"),
+        "– Radboud alone": _of_site(panda, "radboud"),
+        "– the third not used to choose the recipe": measured[UNTUNED_FOLD],
+    }
+    sources = tuple(
+        source.model_copy(update=dict(zip(("credit", "licence"), CREDITS[source.name], strict=True)))
+        for source in model.manifest.training_data
+    )
+    has_panda = any(source.name == "panda" for source in sources)
+    if not has_panda:
+        tests = {
+            name.replace("all slides, left out in thirds", "whole source left out"): v
+            for name, v in tests.items()
+        }
+    update = {
+        "training_data": sources,
+        "licence": "CC BY-NC-SA 4.0 (non-commercial), because of PANDA" if has_panda else "CC BY 4.0",
+        "accuracy": tuple(figure for name, images in tests.items() for figure in _measure(name, images)),
+        "limits": LIMITS,
+    }
+    return replace(model, manifest=model.manifest.model_copy(update=update))
+
+
+def _of_site(images: Sequence[ScoredImage], site: str) -> list[ScoredImage]:
+    return [image for image in images if image.row.groups["site"] == site]
+
+
+def _measure(tested_on: str, images: Sequence[ScoredImage]) -> Iterator[Accuracy]:
+    """Intervals draw whole slides where the source names them, and single images elsewhere."""
+    means = np.array([image.means for image in images])
+    groups = np.array([image.row.patient or image.row.fingerprint for image in images])
+    is_cancer = np.array([image.label.is_cancer for image in images])
+    is_3, is_4 = (np.array([image.label is label for image in images]) for label in (Label.G3, Label.G4))
+    wrong, share_of_4 = (means[:, 0] > 0.5) != is_cancer, means[:, 2] / means[:, 1:3].sum(1)
+    # In PANDA the site gives the pattern away, so grading is judged within one site.
+    one_site = len({image.row.groups.get("site") for image in images}) == 1
+    can_grade = one_site and min(is_3.sum(), is_4.sum()) >= _MIN_IMAGES_A_PATTERN
+    statistics: dict[str, tuple[NDArray[np.bool_], Callable[[NDArray[np.intp]], float | None]]] = {
+        "AUC, cancer": (np.ones_like(is_cancer), lambda rows: auc(is_cancer[rows], means[rows, 0])),
+        "Cancer missed": (is_cancer, lambda rows: wrong[rows].mean()),
+        "Benign called cancer": (~is_cancer, lambda rows: wrong[rows].mean()),
+        "AUC, pattern 4 against 3": (
+            (is_3 | is_4) & can_grade,
+            lambda rows: auc(is_4[rows], share_of_4[rows]),
+        ),
+    }
+    for metric, (counted, statistic) in statistics.items():
+        rows = np.flatnonzero(counted)
+        if len(rows) and (value := statistic(rows)) is not None:
+            interval = bootstrap_interval(lambda drawn, f=statistic, r=rows: f(r[drawn]), groups[rows])
+            yield Accuracy(
+                metric=metric,
+                tested_on=tested_on,
+                value=round(value, 3),
+                interval_95=np.round(interval, 3).tolist(),
+            )
