@@ -246,3 +246,11 @@ def test_damaged_corrections_fail_the_slide_instead_of_being_ignored(reviewed, o
     (outcome,) = map_slides(reviewed, out)
     assert "corrections.geojson: is damaged" in outcome.message
     assert (out / "x/corrections.geojson").read_text() == "{"
+
+
+@pytest.mark.parametrize("text", ["{", '{"format_version": 1, "files": {}}'])
+def test_a_damaged_result_of_another_slide_shows_as_failed_and_stops_nothing(tmp_path, slide, out, text):
+    map_slides(slide, out)
+    (out / "x/result.json").write_text(text)
+    map_slides(write_slide(tmp_path / "y.tif"), out)
+    assert [row["status"] for row in summary_rows(out)] == ["failed", "ok"]

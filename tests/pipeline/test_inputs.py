@@ -85,8 +85,8 @@ def test_a_table_gives_each_slide_its_settings_and_a_faulty_row_fails_alone(tmp_
     ]
     (tmp_path / "cohort.csv").write_text("\n".join(["Our study", "File name;MPP;Specimen", *rows]))
     a, b, *faulty = map_slides(tmp_path / "cohort.csv", tmp_path / "out", mpp=2)
-    assert (a.summary.mpp, a.summary.specimen) == (1, "biopsy")
-    assert (b.summary.mpp, b.summary.specimen) == (2, "prostatectomy")
+    assert (a.summary.mpp, a.summary.rules.specimen) == (1, "biopsy")
+    assert (b.summary.mpp, b.summary.rules.specimen) == (2, "prostatectomy")
     assert b.summary.tissue_mm2 == pytest.approx(TISSUE_MM2, rel=0.05)
     for outcome, place in zip(
         faulty, ["5, column 'path'", "6, column 'mpp'", "7, column 'spec", "8, "], strict=True

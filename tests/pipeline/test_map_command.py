@@ -31,7 +31,7 @@ def test_one_slide_gives_every_file_and_names_its_report(cli, tmp_path):
     run = cli("map", slide, "-o", out)
     assert (run.status, run.err) == (0, "")
     line, report = run.out.splitlines()
-    assert line.startswith(f"{slide}: ")
+    assert line.startswith(f"{slide}: 0.08 mm² of tissue (smaller than a lesion), mean probability")
     assert report == f"Report: {out / 'section' / 'report.html'}"
     assert visible(out) == ["index.html", "section", "summary.csv"]
     assert set(visible(out / "section")) >= FILES

@@ -1,8 +1,10 @@
 """Workers on a dask cluster that shares its files with this machine."""
 
+import ctypes
 import logging
 import math
 import os
+import platform
 import secrets
 import socket
 import time
@@ -21,6 +23,8 @@ from glandmap.pipeline.executor import SlideJob, WorkerDiedError
 
 _CONNECT_SECONDS = 10
 _RECOUNT_SECONDS = 2.0
+# M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, at the values that glibc reaches by itself in other processes.
+_GLIBC_THRESHOLDS = {-1: 2**26, -3: 2**25}
 
 _log = logging.getLogger(__name__)
 
@@ -34,6 +38,10 @@ class _Resident(WorkerPlugin):
     def setup(self, worker: Worker) -> None:
         # Left alone, OpenCV starts a thread for each core of the node in every worker on it.
         cv2.setNumThreads(1)
+        # Dask makes glibc hand every array back to the system at once, which slows mapping by a third.
+        if platform.libc_ver()[0] == "glibc":
+            for parameter, size_bytes in _GLIBC_THRESHOLDS.items():
+                ctypes.CDLL(None).mallopt(parameter, size_bytes)
 
 
 class ClusterPool:

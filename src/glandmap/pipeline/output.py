@@ -168,5 +168,7 @@ def _summarise(folder: Path, entry: _Entry | None) -> SlideSummary | None:
     try:
         return SlideSummary.of(current_record(folder), folder)
     except FileError as error:
-        is_damaged = (folder / RESULT).exists()
-        return SlideSummary.failed(Path(entry.path), str(error)) if entry and is_damaged else None
+        cause = str(error)
+    except (LookupError, TypeError, ValueError, AttributeError):
+        cause = f"{folder / RESULT}: is damaged"
+    return SlideSummary.failed(Path(entry.path), cause) if entry and (folder / RESULT).exists() else None

@@ -21,11 +21,7 @@ def write_index_page(path: Path, title: str, slides: Sequence[SlideSummary]) -> 
         failed=[slide for slide in slides if slide.status is Status.FAILED],
         mapped=[slide for slide in slides if slide.status is not Status.FAILED],
         name_counts=Counter(slide.name for slide in slides),
-        settings=Counter(
-            (slide.model, slide.model_digest, slide.specimen, slide.threshold)
-            for slide in slides
-            if slide.model
-        ),
+        settings=Counter((slide.model, slide.model_digest, slide.rules) for slide in slides if slide.rules),
         files={"report": REPORT, "thumbnail": THUMBNAIL, "summary": SUMMARY},
     )
     # A file's name need not be valid text.

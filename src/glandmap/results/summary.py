@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from glandmap.labels import PATTERNS
+from glandmap.pathology import Rules
 from glandmap.results.result import Status
 from glandmap.tables import write_csv
 
@@ -31,8 +32,7 @@ class SlideSummary:
     not_assessed_mm2: float | None = None
     unfamiliar_mm2: float | None = None
     reviewed: bool | None = None
-    specimen: str | None = None
-    threshold: float | None = None
+    rules: Rules | None = None
     model: str | None = None
     model_digest: str | None = None
     path: Path
@@ -47,8 +47,7 @@ class SlideSummary:
             "lesion_count": len(record["lesions"]),
             "not_assessed_mm2": sum(record["not_assessed"].values()),
             "reviewed": bool(record.get("review")),
-            "specimen": record["rules"]["specimen"],
-            "threshold": record["rules"]["threshold"],
+            "rules": Rules.model_validate(record["rules"]),
             "model": record["model"]["name"],
             "path": Path(record["source"]["path"]),
             "folder": folder.name,
@@ -58,6 +57,11 @@ class SlideSummary:
     @classmethod
     def failed(cls, path: Path, message: str) -> Self:
         return cls(name=path.name, status=Status.FAILED, message=message, path=path)
+
+    @property
+    def is_smaller_than_a_lesion(self) -> bool:
+        """Finding no lesion in such a patch says nothing about cancer."""
+        return self.rules is not None and 0 < (self.tissue_mm2 or 0) < self.rules.speck_mm2
 
 
 def write_summary(path: Path, slides: Iterable[SlideSummary]) -> None:
@@ -71,6 +75,8 @@ def _cells(slide: SlideSummary) -> dict[str, object]:
         value = getattr(slide, field.name)
         if field.name in _BY_PATTERN:
             cells |= {f"{field.name}_{pattern}": value and value[str(pattern)] for pattern in PATTERNS}
+        elif field.name == "rules":
+            cells |= {name: getattr(value, name, None) for name in Rules.model_fields}
         else:
             cells[field.name] = int(value) if isinstance(value, bool) else value
     return cells

@@ -94,7 +94,12 @@ def _findings(slide: "SlideSummary") -> str:
         return "no tissue was found" if slide.status == "no_tissue" else "no tissue could be assessed"
     tissue = f"{format_amount(slide.tissue_mm2)} mm² of tissue"
     if not slide.lesion_count:
-        return f"no lesion in {tissue}, mean probability of cancer {slide.mean_cancer_probability:.2f}"
+        found = (
+            f"{tissue} (smaller than a lesion)"
+            if slide.is_smaller_than_a_lesion
+            else f"no lesion in {tissue}"
+        )
+        return f"{found}, mean probability of cancer {slide.mean_cancer_probability:.2f}"
     lesions = f"{slide.lesion_count} lesion{'s' if slide.lesion_count > 1 else ''}"
     grade = f", grade group {slide.grade_group}" if slide.grade_group else ""
     return f"{format_amount(slide.cancer_mm2)} mm² of cancer in {tissue}, {lesions}{grade}"
