@@ -15,7 +15,7 @@ from glandmap.pathology.case.likeness import (
     STEP_DEG,
     TURNS_DEG,
     Floats,
-    best_shift_px,
+    best_shift_um,
     neighbour_scores,
     refined_peak,
     sketch,
@@ -81,11 +81,8 @@ def align(sections: Sequence[Section]) -> list[Pose]:
     scores = neighbour_scores(sketches) if len(given) < len(sections) else []
     starts = given[:1] or range(len(sections))
     turns = min((_walk(sections, scores, start) for start in starts), key=_departure)
-    steps_um = [
-        best_shift_px(*(each.spectrum(turn.flip, turn.rotation_deg) for each, turn in pair))
-        * np.mean([each.um_per_px for each, _ in pair])
-        for pair in pairwise(zip(sketches, turns, strict=True))
-    ]
+    posed = [each.posed(turn.flip, turn.rotation_deg) for each, turn in zip(sketches, turns, strict=True)]
+    steps_um = [best_shift_um(*pair) for pair in pairwise(posed)]
     centres_um = np.cumsum([np.zeros(2), *steps_um], axis=0)
     centres_um -= centres_um.mean(axis=0)
     return [_pose(*facts) for facts in zip(sections, turns, centres_um, strict=True)]
@@ -129,7 +126,7 @@ def _fit(turn: _Turn, neighbour: _Turn, scores: Floats) -> _Turn:
     sign = -1 if neighbour.flip else 1
     rotations_deg = _wrapped(neighbour.rotation_deg + sign * TURNS_DEG)
     peaks = np.flatnonzero((curve >= np.roll(curve, 1)) & (curve >= np.roll(curve, -1)))
-    favoured = curve + _TURN_MARGIN * np.exp(-abs(rotations_deg) / (2 * _SAME_TURN_DEG))
+    favoured = curve + _TURN_MARGIN * np.exp(-abs(rotations_deg) / _SAME_TURN_DEG)
     best = peaks[favoured[peaks].argmax()]
     rivals = peaks[abs(_wrapped(TURNS_DEG[peaks] - TURNS_DEG[best])) > _SAME_TURN_DEG]
     return replace(

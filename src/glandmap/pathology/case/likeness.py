@@ -21,8 +21,12 @@ _CENTRE_PX = (_SIDE_PX - 1) / 2
 _RADIUS_PX = 22
 _SHIFTS_PX = np.linspace(-4, 4, 21)
 _SHIFT_COST = 0.003 * (_SHIFTS_PX[:, None] ** 2 + _SHIFTS_PX**2)
+_CHANCE_GAIN = 0.04
 _SYMMETRY_WEIGHT = 0.5
-# For the outline, paleness, fine hue and coarse hue: a norm below which a layer counts for little.
+_COINCIDENCE_WEIGHT = 0.15
+_USUAL_OUTLINE_DIFFERENCE = 0.12
+# For the outline, paleness, fine hue and coarse hue: a weight, and a norm below which it counts for less.
+_WEIGHTS = np.array([1, 1, 1, 0.5])
 _FAINT_NORMS = np.array([2.0, 0.8, 0.2, 0.3])
 _FAINT_NORM_OF_ALL = 0.5
 
@@ -36,12 +40,10 @@ class Sketch:
     layers: Floats
     um_per_px: float
 
-    def spectrum(self, flip: bool, rotation_deg: float) -> NDArray[np.complex64]:
-        return _spectra(self.posed(flip, rotation_deg))
-
-    def posed(self, flip: bool, rotation_deg: float) -> Floats:
+    def posed(self, flip: bool, rotation_deg: float) -> "Sketch":
         turn = cv2.getRotationMatrix2D((_CENTRE_PX, _CENTRE_PX), -float(rotation_deg), 1)
-        return np.asarray(cv2.warpAffine(cv2.flip(self.layers, 1) if flip else self.layers, turn, None))
+        layers = cv2.flip(self.layers, 1) if flip else self.layers
+        return Sketch(np.asarray(cv2.warpAffine(layers, turn, (_SIDE_PX, _SIDE_PX))), self.um_per_px)
 
 
 def sketch(section: Section) -> Sketch:
@@ -74,7 +76,7 @@ def sketch(section: Section) -> Sketch:
     layers = np.dstack(
         [outline, contrast(green, 1, 4), contrast(red - blue, 1, 4), contrast(red - blue, 2, 30)]
     )
-    layers /= np.hypot(np.linalg.norm(layers, axis=(0, 1)), _FAINT_NORMS)
+    layers *= np.sqrt(_WEIGHTS) / np.hypot(np.linalg.norm(layers, axis=(0, 1)), _FAINT_NORMS)
     return Sketch(
         (layers / np.hypot(np.linalg.norm(layers), _FAINT_NORM_OF_ALL)).astype(np.float32), um_per_px
     )
@@ -83,27 +85,37 @@ def sketch(section: Section) -> Sketch:
 def neighbour_scores(sketches: list[Sketch]) -> list[Floats]:
     """Score each section, by flip and turn, over the one before it as scanned.
 
-    The score is the correlation of the sketches, plus a reward for bringing their mirror axes together. That
-    holds when two sections are cut too far apart to share much detail.
+    The score is the correlation of the sketches, with two rewards. Mirror axes agree even between sections
+    that are too far apart to share much detail, and outlines that all but coincide settle the matter.
     """
-    scores, before = [], None
-    for current in sketches:
-        poses = [[current.posed(flip, turn) for turn in TURNS_DEG] for flip in (False, True)]
-        spectra = _spectra(np.array(poses))
-        symmetry = _correlations(spectra[0, 0], spectra[1]).max(axis=(-2, -1))
-        if before is not None:
-            likeness = _correlations(before[0], spectra).max(axis=(-2, -1))
-            scores.append(likeness + _SYMMETRY_WEIGHT * _shared_symmetry(before[1], symmetry))
-        before = spectra[0, 0].copy(), symmetry
+    scores, symmetries = [], []
+    for index, current in enumerate(sketches):
+        poses = np.array([[current.posed(flip, turn).layers for turn in TURNS_DEG] for flip in (False, True)])
+        spectra = _spectra(poses)
+        symmetries.append(_correlations(spectra[0, 0], spectra[1]).max(axis=(-2, -1)))
+        if index:
+            before = sketches[index - 1].layers
+            scores.append(
+                _correlations(_spectra(before), spectra).max(axis=(-2, -1))
+                + _SYMMETRY_WEIGHT * _shared_symmetry(*symmetries[-2:])
+                + _COINCIDENCE_WEIGHT * _coincidence(before[..., 0], poses[..., 0])
+            )
     return scores
 
 
-def best_shift_px(fixed: NDArray[np.complex64], moving: NDArray[np.complex64]) -> Floats:
-    """Return the x and y by which to move one posed sketch onto another."""
-    scores = _correlations(fixed, moving)
+def best_shift_um(fixed: Sketch, moving: Sketch) -> Floats:
+    """Return the x and y by which to move one centred sketch onto another.
+
+    Weak evidence moves it less, and so do outlines that coincide already.
+    """
+    scores = _correlations(_spectra(fixed.layers), _spectra(moving.layers))
     row, column = np.unravel_index(scores.argmax(), scores.shape)
     places = refined_peak(scores[row], int(column)), refined_peak(scores[:, column], int(row))
-    return np.interp(places, np.arange(len(_SHIFTS_PX)), _SHIFTS_PX)
+    gain = scores.max() - scores[len(scores) // 2, len(scores) // 2]
+    trust = gain**2 / (gain**2 + _CHANCE_GAIN**2)
+    trust *= np.exp(-_coincidence(fixed.layers[..., 0], moving.layers[..., 0]))
+    shift_px = np.interp(places, np.arange(len(_SHIFTS_PX)), _SHIFTS_PX)
+    return trust * shift_px * (fixed.um_per_px + moving.um_per_px) / 2
 
 
 def refined_peak(values: Floats, index: int) -> float:
@@ -117,6 +129,13 @@ def _shared_symmetry(fixed: Floats, moving: Floats) -> Floats:
     steps = np.arange(len(TURNS_DEG))
     turned = steps - 2 * steps[:, None]
     return np.stack([(fixed + moving.take(sign * turned, mode="wrap")).max(axis=1) for sign in (1, -1)])
+
+
+def _coincidence(fixed: Floats, moving: Floats) -> Floats:
+    """Return the log of how much less two outlines differ than those of real neighbours do, or else 0."""
+    norms = np.linalg.norm(fixed) * np.linalg.norm(moving, axis=(-2, -1))
+    difference = 1 - (moving * fixed).sum(axis=(-2, -1)) / (norms + 1e-3)
+    return np.log(np.maximum(1, _USUAL_OUTLINE_DIFFERENCE / (difference + 0.005)))
 
 
 def _spectra(layers: Floats) -> NDArray[np.complex64]:

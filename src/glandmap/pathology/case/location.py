@@ -9,7 +9,7 @@ from glandmap.pathology.case.orientation import Edge, End, Orientation
 from glandmap.pathology.case.stack import Focus
 
 # A lesion is said to lie wherever at least this much of its volume does.
-LEAST_PERCENT = 20.0
+LEAST_PERCENT = 10.0
 _THIRDS = ("apex", "mid", "base")
 
 

@@ -1,11 +1,9 @@
 """Cases from their table to their folders."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-
-from pydantic import ValidationError
 
 from glandmap.annotations import read_label_map
 from glandmap.errors import FileError, GlandmapError, UsageError
@@ -105,24 +103,33 @@ def map_cases(
     return _prepare(table, folder, spacing_mm=spacing_mm, **options).run(on_finish)
 
 
-def refresh_cases(folder: StrPath, *, workers: int | None = None) -> list[CaseOutcome]:
-    """Write the cases of an output folder again from their sections' saved results, with no model."""
-    folder = Path(folder)
-    outcomes = []
-    for outcome in read_study(folder):
-        if before := outcome.result:
-            rows = [
-                (each.entry, each.result_folder and outcome.folder / each.result_folder)
-                if each.pose
-                else (each.entry, Missing(each.message, each in before.failures))
-                for each in before.sections
-            ]
-            result = _build(before.name, rows, before.settings, outcome.folder, workers, strict=True)
-            outcome = CaseOutcome(before.name, outcome.folder, result)
-        outcomes.append(outcome)
+def refresh_cases(
+    folder: StrPath, *, changed: Collection[Path] | None = None, workers: int | None = None
+) -> list[CaseOutcome]:
+    """Write the cases of an output folder again from their sections' saved results, with no model.
+
+    Given the result folders that have `changed`, cases that use none of them are left alone.
+    """
+    outcomes = [_refreshed(outcome, changed, workers) for outcome in read_study(Path(folder))]
     if outcomes:
-        write_study(folder, outcomes)
+        write_study(Path(folder), outcomes)
     return outcomes
+
+
+def _refreshed(outcome: CaseOutcome, changed: Collection[Path] | None, workers: int | None) -> CaseOutcome:
+    if (before := outcome.result) is None:
+        return outcome
+    rows = [
+        (each.entry, each.result_folder and (outcome.folder / each.result_folder).resolve())
+        if each.pose
+        else (each.entry, Missing(each.message, each in before.failures))
+        for each in before.sections
+    ]
+    if changed is not None and {path.resolve() for path in changed}.isdisjoint(source for _, source in rows):
+        return outcome
+    return replace(
+        outcome, result=_build(before.name, rows, before.settings, outcome.folder, workers, strict=True)
+    )
 
 
 def _prepare(
@@ -147,12 +154,11 @@ def _prepare(
 ) -> _Study:
     """Check all that can be checked before any slide is mapped."""
     table, folder = Path(table), Path(folder)
-    settings = _checked(
-        CaseSettings,
+    settings = CaseSettings.checked(
         spacing_mm=spacing_mm,
         shrinkage=shrinkage,
-        orientation=_checked(
-            Orientation, anterior=anterior, patient_left=patient_left, first_section=first_section
+        orientation=Orientation.checked(
+            anterior=anterior, patient_left=patient_left, first_section=first_section
         ),
         rules=Rules.checked(**rules, specimen="prostatectomy"),
         labels=labels and Path(labels).absolute(),
@@ -171,15 +177,6 @@ def _prepare(
         read_contour(settings.compare)
     mapping = {"model": model, "workers": workers, "device": device, "scheduler": scheduler, "force": force}
     return _Study(table, folder, plans, settings, Path(mapped) if mapped else None, mapping | rules)
-
-
-def _checked(kind: Callable[..., Any], **options: Any) -> Any:
-    try:
-        return kind(**options)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        place = f"{fault['loc'][-1]} = {fault['input']}: " if fault["loc"] else ""
-        raise UsageError(place + fault["msg"].removeprefix("Value error, ").lower()) from None
 
 
 def _build(

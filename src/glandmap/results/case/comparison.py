@@ -38,7 +38,7 @@ def read_contour(path: Path) -> Contour:
         image: Any = nibabel.squeeze_image(nibabel.Nifti1Image.from_image(nibabel.load(path)))
         if len(image.shape) != 3 or np.prod(image.shape) > MAX_VOXELS:
             raise FileError(path, f"is not a 3-D mask of at most {MAX_VOXELS:,} voxels: it is {image.shape}")
-        values = np.nan_to_num(image.dataobj)
+        values = np.asanyarray(image.dataobj)
     except (OSError, EOFError, ValueError, zlib.error, ImageFileError, HeaderDataError) as error:
         raise FileError(path, f"cannot be read as a NIfTI mask ({error})") from error
     inside = values > 0

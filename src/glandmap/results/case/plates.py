@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -70,7 +70,8 @@ def _draw(case: Case, placed: Placed, region: RegionUm) -> Picture:
     slide = Picture(
         section.overview, RegionUm(0, 0, columns * section.overview_mpp, rows * section.overview_mpp)
     )
-    slide = slide.muted()
+    # Half muted: with so many small pictures, the stain's colour helps the eye to tell them apart.
+    slide = replace(slide, rgb=np.asarray(cv2.addWeighted(slide.muted().rgb, 0.4, slide.rgb, 0.35, 64)))
     if probabilities := case.findings[placed].probabilities:
         slide = slide.with_hatching(probabilities)
     mpp = max(region.width, region.height) / PLATE_PX

@@ -1,6 +1,7 @@
 """The folder that RAPSODI, Slicer-RadPathFusion and ProsRegNet read."""
 
 import json
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
+from PIL import Image
 from shapely.geometry.base import BaseGeometry
 
 from glandmap.annotations.polygons import union
@@ -23,7 +25,7 @@ FOLDER = "rapsodi"
 # Those tools work at about 7 µm/px, and scanners store a level at about 8.
 MPP = 8.0
 _MARGIN_UM = 1000.0
-_UM_PER_CM = 1e4
+_UM_PER_INCH = 25_400
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,18 @@ class _Crop:
     region: RegionUm
     mpp: float
 
+    @property
+    def dpi(self) -> int:
+        return round(_UM_PER_INCH / self.mpp)
+
     def write_image(self, path: Path) -> None:
-        self._write(path, self._pixels(), compression="jpeg", compressionargs={"level": 85})
+        # The tools take the pixel size from each picture, not from the JSON.
+        Image.fromarray(self._pixels()).save(path, quality=85, dpi=(self.dpi, self.dpi))
 
     def write_mask(self, geometry: BaseGeometry, path: Path) -> None:
         blank = Picture(np.zeros(self.region.shape_at(self.mpp), np.uint8), self.region)
-        self._write(path, blank.filled([(geometry, (255, 255, 255))], 1).rgb, compression="packbits")
+        mask = blank.filled([(geometry, (255, 255, 255))], 1).rgb
+        tifffile.imwrite(path, mask, compression="packbits", resolution=(self.dpi, self.dpi), maxworkers=1)
 
     def _pixels(self) -> NDArray[np.uint8]:
         """If the slide has moved, enlarge its stored overview."""
@@ -47,12 +55,6 @@ class _Crop:
             return slide.read(self.region, self.mpp).rgb
         section, longest_px = self.finding.section, max(self.region.shape_at(self.mpp))
         return Picture.from_raster(section.overview, section.overview_mpp, self.region, longest_px).rgb
-
-    def _write(self, path: Path, pixels: NDArray[np.uint8], **options: object) -> None:
-        # The tools take the pixel size from the image, not from the JSON.
-        per_cm = _UM_PER_CM / self.mpp
-        scale = {"resolution": (per_cm, per_cm), "resolutionunit": "CENTIMETER"}
-        tifffile.imwrite(path, pixels, metadata=None, maxworkers=1, **scale, **options)
 
 
 def rapsodi_writers(case: Case, folder: Path) -> dict[str, Writer]:
@@ -63,7 +65,7 @@ def rapsodi_writers(case: Case, folder: Path) -> dict[str, Writer]:
     slice_number = 0
     for placed in case.whole_sections:
         crop, key = _crop(case.findings[placed]), f"slice{placed.number:03}"
-        image, gland, cancer = (f"{FOLDER}/{key}{kind}.tif" for kind in ("", "_gland", "_cancer"))
+        image, gland, cancer = (f"{FOLDER}/{key}{ending}" for ending in (".jpg", "_gland.tif", "_cancer.tif"))
         writers[image] = crop.write_image
         writers[gland] = partial(crop.write_mask, placed.section.gland)
         writers[cancer] = partial(crop.write_mask, union(each.outline for each in placed.section.lesions))
@@ -87,7 +89,9 @@ def rapsodi_writers(case: Case, folder: Path) -> dict[str, Writer]:
 
 
 def _crop(finding: Finding) -> _Crop:
-    mpp, section = max(MPP, finding.frame.mpp), finding.section
+    # A JPEG can state only a whole number of pixels to the inch.
+    mpp = _UM_PER_INCH / math.ceil(_UM_PER_INCH / max(MPP, finding.frame.mpp))
+    section = finding.section
     bounds_um = np.array(union([section.gland, *(lesion.outline for lesion in section.lesions)]).bounds)
     left, top, right, bottom = mpp * np.round((bounds_um + _MARGIN_UM * np.array([-1, -1, 1, 1])) / mpp)
     return _Crop(finding, RegionUm(left, top, right - left, bottom - top), mpp)

@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from urllib.parse import quote
 
+from glandmap.geometry import UM_PER_MM, RegionUm
 from glandmap.pathology.case import Basis, Edge, Orientation
 from glandmap.pathology.case.lesions import CONTACT_UM, SIGNIFICANT_CC
 from glandmap.pathology.case.location import LEAST_PERCENT
@@ -19,8 +20,8 @@ from glandmap.results.pages import render_page
 from glandmap.results.store import REPORT
 
 # The height, as a share of the width, that the first page has for the sections.
-_GALLERY_HEIGHT = 0.42
-_CAPTION_HEIGHT = 0.03
+_GALLERY_HEIGHT = 0.47
+_LINE_HEIGHT = 0.03
 _FEWEST_COLUMNS = 3
 
 
@@ -37,12 +38,14 @@ def render_case(case: Case) -> str:
     result, plates = case.result, draw_plates(case)
     cells = _cells(case, plates)
     picture = next(iter(plates.values())).picture
+    columns, gallery_width = _gallery(len(cells), picture.region, len(result.notices))
     unsure = [each for each in result.sections if each.pose and each.pose.flip_basis is Basis.AMBIGUOUS]
     return render_page(
         "results/case/templates/case.html",
         result=result,
         levels=[list(level) for _, level in groupby(cells, lambda cell: cell.position_mm)],
-        columns=_columns(len(cells), picture.region.height / picture.region.width),
+        columns=columns,
+        gallery_width=gallery_width,
         frame=picture,
         plates=plates,
         solid=draw_solid(case),
@@ -53,7 +56,7 @@ def render_case(case: Case) -> str:
         synoptic=synoptic_items(result),
         unsure_flips=unsure and name_sections(unsure),
         constants={
-            "contact_mm": CONTACT_UM / 1000,
+            "contact_mm": CONTACT_UM / UM_PER_MM,
             "significant_cc": SIGNIFICANT_CC,
             "least_percent": LEAST_PERCENT,
             "hit_percent": HIT_PERCENT,
@@ -75,14 +78,17 @@ def _cells(case: Case, plates: dict[int, Plate]) -> list[_Cell]:
     return sorted(cells + unlisted, key=lambda cell: cell.position_mm)
 
 
-def _columns(count: int, aspect: float) -> int:
-    """Return the fewest columns, and so the largest pictures, that fit the first page."""
-    columns = _FEWEST_COLUMNS
-    while (
-        math.ceil(count / columns) * (aspect / columns + _CAPTION_HEIGHT) > _GALLERY_HEIGHT and columns < 12
-    ):
-        columns += 1
-    return columns
+def _gallery(count: int, frame: RegionUm, notices: int) -> tuple[int, float]:
+    """Return the columns, in even rows, that give the largest pictures, and their share of the page's width."""
+    height = max(_GALLERY_HEIGHT / 2, _GALLERY_HEIGHT - 2 * _LINE_HEIGHT * max(0, notices - 2))
+
+    def picture_width(rows: int) -> float:
+        widest = 1 / max(_FEWEST_COLUMNS, math.ceil(count / rows))
+        return min(widest, (height / rows - _LINE_HEIGHT) * frame.width / frame.height)
+
+    rows = max(range(1, count + 1), key=picture_width)
+    columns = math.ceil(count / rows)
+    return columns, columns * picture_width(rows)
 
 
 def _compass(orientation: Orientation) -> dict[Edge, str]:

@@ -1,17 +1,20 @@
 """The 3-D picture: solid lesions inside a glass gland, with a ring for each section."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import cv2
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
 from glandmap.annotations.polygons import union
 from glandmap.geometry import UM_PER_MM, RegionUm
-from glandmap.pathology import Lesion
+from glandmap.labels import Label
 from glandmap.pathology.case import End, Orientation, Placed, Tumour
 from glandmap.results.case.assembly import Case
 from glandmap.results.case.plates import Pin, region_around
@@ -20,9 +23,13 @@ from glandmap.results.drawing import Picture
 from glandmap.results.palette import label_colour
 
 SOLID_PX = 640
-_MARGIN_PX = (56, 12)
+_MARGIN_PX = (44, 20)
 _LIGHT = np.array([-0.42, -0.55, 0.72], np.float32)
 _GLASS = np.array([176, 128, 160], np.float32)
+_CORE_OPACITY = 0.88
+_PIN_PERCENT = 5.0
+# Of the gland's size.
+_TAG_SHARE = 0.08
 _RING = (122, 96, 128)
 
 
@@ -41,19 +48,20 @@ def draw_solid(case: Case) -> Solid | None:
         return None
     orientation = case.result.settings.orientation
     camera = _camera(stack, orientation)
-    gland = surface([(placed.slab, placed.gland) for placed in stack], camera)
+    outlines = {placed: _without_tags(placed.gland) for placed in stack}
+    gland = surface([(placed.slab, outlines[placed]) for placed in stack], camera)
     canvas = _Canvas(stack, camera)
     canvas.glaze(gland, 0.09, 0.4)
     for placed in stack:
-        canvas.ring(placed, near=False)
+        canvas.ring(placed, outlines[placed], near=False)
     whole = [tumour for tumour in case.tumours if tumour.lesion.centre_mm]
     pins = [(tumour.lesion.number, canvas.paint(tumour)) for tumour in whole]
     canvas.glaze(gland, 0.0, 0.2)
     for placed in stack:
-        canvas.ring(placed, near=True)
+        canvas.ring(placed, outlines[placed], near=True)
     return Solid(
         canvas.picture(),
-        pins,
+        _apart(pins),
         [(placed.number, canvas.beside(placed)) for placed in stack],
         ("Base", "Apex") if orientation.first_section else None,
     )
@@ -90,15 +98,15 @@ class _Canvas:
 
     def glaze(self, shell: Surface, face_on: float, edge_on: float) -> None:
         """Tint what a shell covers, with an opacity that grows as its wall turns away."""
-        facing = shell.normals(7)[..., 2]
+        facing = shell.normals(11)[..., 2]
         self._blend(shell, _GLASS, shell.seen * (face_on + edge_on * (1 - facing) ** 1.5))
 
-    def ring(self, placed: Placed, *, near: bool) -> None:
+    def ring(self, placed: Placed, gland: BaseGeometry, *, near: bool) -> None:
         """Draw a section's whole outline faintly, or the half that is nearer the viewer in full."""
-        outline = placed.gland.boundary
+        outline = gland.boundary
         if near:
-            left, top, right, bottom = placed.gland.buffer(1).bounds
-            middle = placed.gland.centroid.y
+            left, top, right, bottom = gland.envelope.buffer(1).bounds
+            middle = gland.centroid.y
             outline &= shapely.box(left, middle, right, top if self._camera.from_below else bottom)
         lines = [
             np.rint(16 * self._place_px(shapely.get_coordinates(line), placed)).astype(np.int32)
@@ -109,38 +117,36 @@ class _Canvas:
         self._rgb = np.asarray(cv2.addWeighted(drawn, opacity, self._rgb, 1 - opacity, 0))
 
     def paint(self, tumour: Tumour) -> tuple[float, float]:
-        """Paint a lesion where nothing nearer is, and return the place of its top."""
-        sections = defaultdict(list)
-        for focus in tumour.foci:
-            sections[focus.placed].append(focus.lesion)
-        outlines = [(placed.slab, union(each.outline for each in own)) for placed, own in sections.items()]
-        body = surface(outlines, self._camera)
-        normals = body.normals(3)
-        light = np.clip(normals @ _LIGHT, 0, 1)[..., None]
-        rgb = self._colours(body, sections) * (0.58 + 0.5 * light) + 60 * light**24
-        nearness_px = self._nearness_px[self._window(body)]
-        in_front = body.seen & (body.nearness_px > nearness_px)
-        np.copyto(nearness_px, body.nearness_px, where=in_front)
-        self._blend(body, np.minimum(rgb, 255), in_front.astype(np.float32))
+        """Paint a lesion where nothing nearer is, with its higher patterns showing through. Return its top."""
+        labels = sorted({label for focus in tumour.foci for label in focus.lesion.parts}, key=_severity)
+        (body,) = self._bodies(tumour, labels)
+        window, before = self._window(body), self._nearness_px.copy()
+        np.copyto(self._nearness_px[window], np.maximum(before[window], body.nearness_px), where=body.seen)
+        in_front = self._nearness_px > before
+        self._shade(body, labels[0], in_front, 1.0)
+        for index, label in enumerate(labels[1:], 1):
+            for core in self._bodies(tumour, labels[index:]):
+                self._shade(core, label, in_front, _CORE_OPACITY)
         row, column = np.unravel_index(body.seen.argmax(), body.seen.shape)
         return self._percent(np.add(body.corner_px, (column, row)) - self._corner_px)
 
     def beside(self, placed: Placed) -> tuple[float, float]:
-        edge = shapely.get_coordinates(placed.gland)
-        return self._percent(self._place_px(edge[edge[:, 0].argmin()], placed))
+        """Return the place at the left of the picture that is level with a section's middle."""
+        return self._percent(np.array([_MARGIN_PX[0], self._place_px(np.zeros(2), placed)[1]]))
 
-    def _colours(self, body: Surface, sections: dict[Placed, list[Lesion]]) -> Floats:
-        """Give each pixel the pattern at its place on the nearest section."""
-        planes = np.stack([_pattern_plane(own, body) for own in sections.values()])
-        knots = [self._camera.drop_px(placed.slab.position_mm) for placed in sections]
-        rows, columns = np.nonzero(body.seen)
-        drop_px = body.drop_px[rows, columns]
-        plane_rows = rows + body.corner_px[1] - round(body.plane.top * SIN / self._camera.mpp) - drop_px
-        rgb = np.zeros((*body.seen.shape, 4), np.float32)
-        nearest = np.abs(drop_px[:, None] - knots).argmin(axis=1)
-        rgb[rows, columns, :3], rgb[rows, columns, 3] = planes[nearest, plane_rows.astype(int), columns], 1
-        soft = cv2.GaussianBlur(rgb, (0, 0), 1.5)
-        return soft[..., :3] / (soft[..., 3:] + 1e-6)
+    def _bodies(self, tumour: Tumour, labels: list[Label]) -> Iterator[Surface]:
+        """Yield a solid for each unbroken run of sections on which a lesion has these labels."""
+        parts = defaultdict(list)
+        for focus in tumour.foci:
+            parts[focus.placed] += [part for label, part in focus.lesion.parts.items() if label in labels]
+        for present, run in groupby(parts.items(), lambda item: bool(item[1])):
+            if present:
+                yield surface([(placed.slab, union(own)) for placed, own in run], self._camera)
+
+    def _shade(self, body: Surface, label: Label, allowed: NDArray[np.bool_], opacity: float) -> None:
+        light = np.clip(body.normals(4) @ _LIGHT, 0, 1)[..., None]
+        rgb = np.minimum(np.float32(label_colour(label)) * (0.66 + 0.4 * light) + 50 * light**20, 255)
+        self._blend(body, rgb, np.float32(opacity) * (body.seen & allowed[self._window(body)]))
 
     def _blend(self, shape: Surface, rgb: Floats, opacity: Floats) -> None:
         below = self._rgb[self._window(shape)]
@@ -157,9 +163,22 @@ class _Canvas:
         return tuple(100 * place_px / self._nearness_px.shape[::-1])
 
 
-def _pattern_plane(lesions: list[Lesion], body: Surface) -> NDArray[np.uint8]:
-    """Colours reach past the outlines, because the solid does too between sections."""
-    parts = [(part, label_colour(label)) for lesion in lesions for label, part in lesion.parts.items()]
-    _, commonest = max(parts, key=lambda part: part[0].area)
-    blank = Picture(np.full((*body.plane_shape, 3), commonest, np.uint8), body.plane)
-    return blank.stroked(parts, 15).filled(parts, 1).rgb
+def _without_tags(gland: BaseGeometry) -> BaseGeometry:
+    """Smooth away the tags and notches of a real section, which would clutter the picture."""
+    radius_um = _TAG_SHARE * math.sqrt(gland.area)
+    smooth = gland.simplify(radius_um / 20).buffer(-radius_um).buffer(2 * radius_um).buffer(-radius_um)
+    return gland if smooth.is_empty else smooth
+
+
+def _severity(label: Label) -> float:
+    return sum(pattern * share for pattern, share in label.nominal_shares.items())
+
+
+def _apart(pins: list[Pin]) -> list[Pin]:
+    """Move a number sideways until it hides none before it."""
+    placed: list[Pin] = []
+    for number, (x, y) in pins:
+        while x < 100 - _PIN_PERCENT and any(math.dist((x, y), other) < _PIN_PERCENT for _, other in placed):
+            x += 1
+        placed.append((number, (x, y)))
+    return placed

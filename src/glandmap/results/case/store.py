@@ -13,7 +13,7 @@ from glandmap.results.case.report import render_case
 from glandmap.results.case.volume_files import volume_writers
 from glandmap.results.case.voxels import Voxels
 from glandmap.results.folder import Writer, write_folder
-from glandmap.results.store import REPORT, changing
+from glandmap.results.store import REPORT
 from glandmap.tables import write_csv
 
 LESIONS = "lesions.csv"
@@ -45,8 +45,7 @@ def save_case(case: Case, folder: Path, *, workers: int | None = None) -> CaseRe
         writers |= rapsodi_writers(case, folder) | volume_writers(voxels)
     if mask and mask.resolve() in [(folder / name).resolve() for name in writers]:
         raise FileError(mask, "is also an output of this case; compare a copy of it")
-    with changing(folder):
-        write_folder(folder / CASE, result.model_dump(mode="json"), writers, workers=workers)
+    write_folder(folder / CASE, result.model_dump(mode="json"), writers, workers=workers)
     return result
 
 

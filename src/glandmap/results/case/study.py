@@ -7,7 +7,6 @@ from pathlib import Path
 from glandmap.results.case.record import FORMAT_VERSION, CaseResult, load_case
 from glandmap.results.case.synoptic import place_in_words
 from glandmap.results.folder import read_index, write_folder
-from glandmap.results.store import changing
 from glandmap.tables import write_csv
 
 CASES = "cases.csv"
@@ -35,12 +34,11 @@ def write_study(folder: Path, outcomes: Sequence[CaseOutcome]) -> None:
         for each in outcomes
     ]
     rows = [entry | _numbers(each.result) for entry, each in zip(listed, outcomes, strict=True)]
-    with changing(folder):
-        write_folder(
-            folder / _INDEX,
-            {"format_version": FORMAT_VERSION, "cases": listed},
-            {CASES: lambda path: write_csv(path, rows, columns=_COLUMNS)},
-        )
+    write_folder(
+        folder / _INDEX,
+        {"format_version": FORMAT_VERSION, "cases": listed},
+        {CASES: lambda path: write_csv(path, rows, columns=_COLUMNS)},
+    )
 
 
 def read_study(folder: Path) -> list[CaseOutcome]:

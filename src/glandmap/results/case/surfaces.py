@@ -17,7 +17,8 @@ from glandmap.results.drawing import Picture
 
 _TILT = math.radians(32)
 SIN, COS = math.sin(_TILT), math.cos(_TILT)
-_RIM_PX = 4
+_RIM_PX = 6
+_ROUNDING_PX = 2.5
 
 Floats = NDArray[np.floating[Any]]
 
@@ -43,17 +44,11 @@ class Camera:
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """Pixels from `corner_px` (x, y) on. `drop_px` is the camera's drop of the plane that each one shows.
-
-    `plane` is the region of every plane that was drawn, and `plane_shape` its foreshortened size.
-    """
+    """Pixels from `corner_px` (x, y) on, with how near the viewer each one's point is."""
 
     corner_px: tuple[int, int]
     seen: NDArray[np.bool_]
-    drop_px: Floats
     nearness_px: Floats
-    plane: RegionUm
-    plane_shape: tuple[int, int]
 
     def normals(self, smoothing_px: float) -> Floats:
         """Return unit vectors of x, y and towards the viewer."""
@@ -74,7 +69,9 @@ def surface(outlines: Sequence[tuple[Slab, BaseGeometry]], camera: Camera) -> Su
     rows, columns = bottom - top, right - left
     plane = RegionUm(left * mpp, top * row_um, columns * mpp, rows * row_um)
     ordered = outlines[:: camera.down]
-    fields = [_distance_inside(outline, plane, mpp, rows) for _, outline in ordered]
+    fields = np.stack([_distance_inside(outline, plane, mpp, rows) for _, outline in ordered])
+    bends = np.zeros_like(fields)
+    bends[1:-1] = -np.diff(fields, 2, axis=0)
     knots = [camera.drop_px(slab.position_mm) for slab, _ in ordered]
     ends = sorted(camera.drop_px(end) for end in (outlines[0][0].start_mm, outlines[-1][0].end_mm))
     drops = range(math.floor(ends[0]), math.ceil(ends[1]) + 1)
@@ -82,26 +79,31 @@ def surface(outlines: Sequence[tuple[Slab, BaseGeometry]], camera: Camera) -> Su
     # The nearest planes are painted last.
     for drop in drops if camera.from_below else reversed(drops):
         first = drop - drops[0]
-        np.copyto(drop_px[first : first + rows], drop, where=_inside(fields, knots, ends, drop))
+        np.copyto(drop_px[first : first + rows], drop, where=_inside(fields, bends, knots, ends, drop))
     seen, drop_px = ~np.isnan(drop_px), np.nan_to_num(drop_px)
     page_rows = np.arange(len(drop_px), dtype=np.float32)[:, None] + top + drops[0]
     nearness_px = (page_rows * COS - drop_px / COS) / SIN * (-1 if camera.from_below else 1)
-    return Surface((left, top + drops[0]), seen, drop_px, nearness_px, plane, (rows, columns))
+    return Surface((left, top + drops[0]), seen, nearness_px)
 
 
 def _distance_inside(outline: BaseGeometry, plane: RegionUm, mpp: float, rows: int) -> Floats:
     """Return the distance to an outline in pixels, which is negative outside it, foreshortened to `rows`."""
     mask = Picture(np.zeros(plane.shape_at(mpp), np.uint8), plane).filled([(outline, (1, 1, 1))], 1).rgb
     within, without = (cv2.distanceTransform(each, cv2.DIST_L2, 5) for each in (mask, 1 - mask))
-    smooth = cv2.GaussianBlur(within - without, (0, 0), 1.5)
+    smooth = cv2.GaussianBlur(within - without, (0, 0), _ROUNDING_PX)
     return np.asarray(cv2.resize(smooth, (mask.shape[1], rows), interpolation=cv2.INTER_AREA))
 
 
-def _inside(fields: list[Floats], knots: list[float], ends: list[float], drop: int) -> NDArray[np.bool_]:
+def _inside(
+    fields: Floats, bends: Floats, knots: list[float], ends: list[float], drop: int
+) -> NDArray[np.bool_]:
     after = int(np.searchsorted(knots, drop))
     if 0 < after < len(knots):
         share = (drop - knots[after - 1]) / (knots[after] - knots[after - 1])
-        return np.asarray(cv2.addWeighted(fields[after - 1], 1 - share, fields[after], share, 0)) > 0
+        # A Catmull-Rom spline, which passes through every outline without a crease.
+        bend_first, bend_second = share * (1 - share) ** 2 / 2, share**2 * (1 - share) / 2
+        blend = cv2.addWeighted(fields[after - 1], 1 - share, fields[after], share, 0)
+        return cv2.scaleAdd(bends[after], bend_second, cv2.scaleAdd(bends[after - 1], bend_first, blend)) > 0
     end = -1 if after else 0
     reach = min(1.0, (drop - knots[end]) / (ends[end] - knots[end]))
     return fields[end] > fields[end].max() * (1 - math.sqrt(1 - reach**2))

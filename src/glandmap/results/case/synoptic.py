@@ -56,4 +56,4 @@ def _margins(result: CaseResult) -> str | None:
     touching = [str(lesion.number) for lesion in result.lesions if lesion.edge_contact_mm]
     if not touching:
         return None
-    return f"Review lesion{'s' * (len(touching) > 1)} {', '.join(touching)}, at the edge"
+    return f"Not assessed. Lesion{'s' * (len(touching) > 1)} at the edge: {', '.join(touching)}"
