@@ -191,6 +191,10 @@ def test_map_correct_adapt_and_map_again(open_tab, cli, tmp_path):
         rgb[:, :600] = stained(800, 600, seed=seed + 1, stroma=(170, 110, 180), nuclei=(70, 40, 130))
         return write_svs(tmp_path / name, rgb, 2)
 
+    def error(result):
+        cancer = result.probabilities.cancer
+        return np.nanmean(np.abs(cancer - (np.arange(cancer.shape[1]) < cancer.shape[1] / 2)))
+
     slides = [two_stains("reviewed.svs", 0), two_stains("unseen.svs", 2)]
     out, model = tmp_path / "out", tmp_path / "ours.glandmap"
     assert cli("map", *slides, "-o", out).status == 0
@@ -201,17 +205,18 @@ def test_map_correct_adapt_and_map_again(open_tab, cli, tmp_path):
         reviewer.press("d", "4")
         reviewer.outline(0.02, 0.02, 1.2, 1.58)
         reviewer.sees("#toast", "Drawn")
-        corrected = load_result(out / "reviewed")
+        corrected, before = load_result(out / "reviewed"), load_result(out / "unseen")
 
         assert cli("train", out, "--method", "adapt", "-o", model).status == 0
         assert cli("map", *slides, "-o", out, "--model", model).status == 0
         reviewer.press("s")
         reviewer.sees("h1", "unseen.svs")
-        reviewer.sees("#score", "4+4 = 8")
+        reviewer.sees("#panel", "0 of 1 confirmed")
 
     again, unseen = load_result(out / "reviewed"), load_result(out / "unseen")
     assert again.model_digest == unseen.model_digest != corrected.model_digest
     assert again.reviewed
     assert again.cancer_mm2 == pytest.approx(corrected.cancer_mm2, abs=0.2)
     assert unseen.cancer_mm2 == pytest.approx(1.2 * 1.6, rel=0.1)
+    assert error(unseen) < error(before)
     assert unseen.lesions[0].centre_mm == pytest.approx((0.6, 0.8), abs=0.1)

@@ -69,7 +69,7 @@ def update_reports(output: Path, folders: list[Path]) -> list[GlandmapError]:
         from glandmap.pipeline.case import refresh_cases
 
         with noting_failure():
-            refresh_cases(study)
+            refresh_cases(study, changed=folders)
     return failures
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -74,8 +75,8 @@ def _erased(
     shapely.prepare(area)
     meets = shapely.intersects(area, np.array([polygon for _, polygon in pieces], dtype=object))
     eraser = area.simplify(rim_um / 8).buffer(rim_um, quad_segs=4) if rim_um and meets.any() else area
-    kept = [piece for piece, met in zip(pieces, meets, strict=True) if not met]
-    for label, polygon in (pieces[index] for index in np.flatnonzero(meets)):
+    kept = list(compress(pieces, ~meets))
+    for label, polygon in compress(pieces, meets):
         kept += [
             (label, rest)
             for rest in polygons_in(polygon - eraser)

@@ -17,7 +17,6 @@ from glandmap.viewer.library import Library, OpenSlide, UnknownSlideError
 from glandmap.viewer.maps import map_planes
 from glandmap.viewer.state import describe_mapping, describe_review
 
-_HTML = "text/html; charset=utf-8"
 _STATIC_KINDS = {".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8"}
 _STATUSES = {
     UsageError: HTTPStatus.BAD_REQUEST,
@@ -64,7 +63,11 @@ def answer(library: Library, request: Request) -> Reply:
 
 
 def _page(template: str, **values: object) -> Reply:
-    return Reply(render_page(f"viewer/templates/{template}", **values).encode(errors="replace"), _HTML)
+    return _html(render_page(f"viewer/templates/{template}", **values))
+
+
+def _html(text: str) -> Reply:
+    return Reply(text.encode(errors="replace"), "text/html; charset=utf-8")
 
 
 def _json(values: object) -> Reply:
@@ -121,5 +124,5 @@ _SLIDE_ROUTES: dict[tuple[str, str], Callable[[OpenSlide, Request], Reply]] = {
     ("GET", "map"): lambda slide, _: Reply(
         map_planes(slide.editor.current().result.probabilities), "application/octet-stream"
     ),
-    ("GET", "report"): lambda slide, _: Reply(render_report(slide.editor.current().result).encode(), _HTML),
+    ("GET", "report"): lambda slide, _: _html(render_report(slide.editor.current().result)),
 }

@@ -62,14 +62,29 @@ export class Stage {
     if (!slide) return;
     context.scale(devicePixelRatio, devicePixelRatio);
     context.imageSmoothingQuality = "medium";
-    this.#drawSlide(context);
-    if (!this.look.hidden) this.#drawOverlay(context);
+    this.#drawLayers(context);
     if (pointer.ring.length) {
       drawSketch(context, camera, pointer.at ? [...pointer.ring, camera.toSlide(pointer.at)] : pointer.ring);
     }
     this.#drawScaleBar();
     this.element.querySelector("#hint").textContent = this.#hint();
     canvas.ariaBusy = camera.flying || slide.tiles.loading || slide.components.loading;
+  }
+
+  #drawLayers(context) {
+    const { camera, slide, look, selected } = this;
+    // Cells are judged by their stain, so near them a lesion keeps only its outline, up to half opacity.
+    const nearness = look.overlay === "lesions" ? Math.min(Math.max((6 - camera.mpp) / 4, 0), 1) : 0;
+    const fill = look.overlay === "lesions" ? Math.max(look.opacity - nearness * (1 - look.opacity), 0) : 0;
+    context.save();
+    // The map's last cells overhang the slide.
+    context.rect(...camera.toScreen([0, 0]), slide.mapping.width / camera.mpp, slide.mapping.height / camera.mpp);
+    context.clip();
+    this.#drawSlide(context);
+    context.globalAlpha = look.opacity * (1 - nearness / 2);
+    if (!look.hidden) this.#drawMap(context);
+    context.restore();
+    if (!look.hidden) this.outlines.draw(context, camera, { fill, selected });
   }
 
   #drawSlide(context) {
@@ -79,20 +94,14 @@ export class Stage {
     if (tiles.levels.length && !overviewWillDo) tiles.draw(context, this.camera);
   }
 
-  #drawOverlay(context) {
-    const { camera, slide, look, selected } = this;
-    // Cells are judged by their stain, so near them a lesion keeps only its outline, up to half opacity.
-    const nearness = look.overlay === "lesions" ? Math.min(Math.max((6 - camera.mpp) / 4, 0), 1) : 0;
-    const fill = Math.max(look.opacity - nearness * (1 - look.opacity), 0);
-    context.globalAlpha = look.opacity * (1 - nearness / 2);
+  #drawMap(context) {
+    const { camera, slide, look } = this;
     if (look.overlay !== "components") {
       const picture = slide.heatMap.picture(look.overlay, look.threshold);
       drawPicture(context, camera, picture, [0, 0], slide.mapping.grid.cell);
     } else if (slide.components.levels.length && camera.mpp <= WIDEST_COMPONENTS_MPP) {
       slide.components.draw(context, camera, { standIns: false });
     }
-    context.globalAlpha = 1;
-    this.outlines.draw(context, camera, { fill: look.overlay === "lesions" ? fill : 0, selected });
   }
 
   #drawScaleBar() {
