@@ -59,7 +59,7 @@ def section(outlines=None, *, gland=OVAL, seed=0, given=None, **mounting):
 
 
 def write_section(folder, name, outlines=(), *, gland=OVAL, seed=0, **mounting):
-    """Write a coarse picture and its outlines, given as pairs of name and geometry. Return the table's row."""
+    """Write a coarse picture and its outlines, as pairs of name and geometry. Return the table's row."""
     Image.fromarray(picture(mounted(gland, **mounting), seed)).save(folder / f"{name}.png", compress_level=0)
     drawn = [
         Outline(label, mounted(outline, **mounting), (0, 0, 0)) for label, outline in outlines if outline

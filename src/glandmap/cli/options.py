@@ -7,6 +7,9 @@ from typing import Annotated
 import typer
 
 from glandmap.labels import Specimen
+from glandmap.pathology.gleason import Convention
+
+_RULES = "Lesions and grading"
 
 
 class Device(StrEnum):
@@ -36,3 +39,9 @@ LabelFile = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this dask scheduler.")
 ]
+Consensus = Annotated[Convention, typer.Option(help="Consensus to grade by.", rich_help_panel=_RULES)]
+SmoothingUm = Annotated[
+    float, typer.Option(help="σ of the smoothing before the threshold.", rich_help_panel=_RULES)
+]
+SpeckMm2 = Annotated[float, typer.Option(help="Smaller foci do not count.", rich_help_panel=_RULES)]
+JoinMm = Annotated[float, typer.Option(help="Closer foci are one lesion.", rich_help_panel=_RULES)]

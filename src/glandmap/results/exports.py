@@ -2,7 +2,7 @@
 
 from glandmap.annotations import Outline
 from glandmap.labels import Label
-from glandmap.pathology import Lesion
+from glandmap.pathology import Grading, Lesion
 from glandmap.results.palette import label_colour
 
 
@@ -13,7 +13,7 @@ def lesion_outline(lesion: Lesion) -> Outline:
     return Outline(
         name=f"G{score.primary}+{score.secondary}" if score else Label.CANCER.value,
         geometry=lesion.outline,
-        colour=label_colour(_label_of(lesion)),
+        colour=label_colour(score_label(lesion)),
         title=f"Lesion {lesion.number}",
         measurements={
             "Area mm^2": lesion.area_mm2,
@@ -24,6 +24,6 @@ def lesion_outline(lesion: Lesion) -> Outline:
     )
 
 
-def _label_of(lesion: Lesion) -> Label:
+def score_label(lesion: Grading) -> Label:
     patterns = tuple(dict.fromkeys((lesion.score.primary, lesion.score.secondary))) if lesion.score else ()
     return next((label for label in Label if patterns and label.patterns == patterns), Label.CANCER)

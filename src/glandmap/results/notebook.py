@@ -2,7 +2,7 @@
 
 from glandmap.results.pages import render_page
 from glandmap.results.result import SlideResult
-from glandmap.results.slide_report import _pin_um, draw_overlay
+from glandmap.results.slide_report import draw_overlay, pin_um
 
 _LONGEST_PX = 900
 
@@ -13,6 +13,6 @@ def render_for_notebook(result: SlideResult) -> str:
         "results/templates/notebook.html",
         result=result,
         overlay=overlay,
-        pins=[(lesion.number, overlay.percent(*_pin_um(lesion))) for lesion in result.lesions],
+        pins=[(lesion.number, overlay.percent(*pin_um(lesion))) for lesion in result.lesions],
         labels=sorted({label for lesion in result.lesions for label in lesion.parts}),
     )

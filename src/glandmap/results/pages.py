@@ -53,7 +53,7 @@ def _fixed(value: float | None, decimals: int = 2) -> str:
     return NOT_AVAILABLE if value is None else f"{value:,.{decimals}f}"
 
 
-def _percent(value: float | None) -> str:
+def format_percent(value: float | None) -> str:
     """Round to a whole number, but never hide that there is some, or less than all."""
     if value is not None and (0 < value < 1 or 99 < value < 100):
         return "< 1" if value < 1 else "> 99"
@@ -84,7 +84,7 @@ def _environment() -> jinja2.Environment:
         "figure": figure_uri,
         "fixed": _fixed,
         "amount": format_amount,
-        "percent": _percent,
+        "percent": format_percent,
         "label_colour": label_colour,
         "label_name": label_name,
         "css": css,

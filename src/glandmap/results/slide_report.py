@@ -38,7 +38,7 @@ def render_report(result: SlideResult) -> str:
         plain=plain,
         heat_map=plain.as_heat_map(result.probabilities),
         heat_colours=HEAT_COLOURS,
-        pins=[(lesion.number, section.percent(*_pin_um(lesion))) for lesion in result.lesions],
+        pins=[(lesion.number, section.percent(*pin_um(lesion))) for lesion in result.lesions],
         core_pins=[
             (core.number, section.percent(*(UM_PER_MM * mm for mm in core.centre_mm)))
             for core in result.cores
@@ -62,7 +62,7 @@ def _box_around(cells: NDArray[np.bool_], cell_um: float) -> shapely.Polygon:
     return shapely.box(left, top, left + width, top + height)
 
 
-def _pin_um(lesion: Lesion) -> tuple[float, float]:
+def pin_um(lesion: Lesion) -> tuple[float, float]:
     """Return the top of the largest focus, where a number hides the least."""
     edge = shapely.get_coordinates(max(lesion.outline.geoms, key=lambda focus: focus.area))
     return tuple(edge[edge[:, 1].argmin()])

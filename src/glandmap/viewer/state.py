@@ -12,7 +12,7 @@ from glandmap.pathology import Lesion
 from glandmap.results.drawing import HEAT_COLOURS
 from glandmap.results.pages import render_page
 from glandmap.results.palette import HATCH_COLOURS, css, label_colour
-from glandmap.results.slide_report import _pin_um
+from glandmap.results.slide_report import pin_um
 from glandmap.viewer.decisions import GRADES, lesion_key
 from glandmap.viewer.editor import Snapshot
 from glandmap.viewer.maps import uncertain_places
@@ -77,7 +77,7 @@ def _lesion(lesion: Lesion, confirmed: bool) -> dict[str, Any]:
         "number": lesion.number,
         "confirmed": confirmed,
         "box": lesion.outline.bounds,
-        "pin": _pin_um(lesion),
+        "pin": pin_um(lesion),
         "inside": lesion.outline.point_on_surface().coords[0],
         "parts": [
             {"colour": css(label_colour(label)), "rings": _rings(part)}

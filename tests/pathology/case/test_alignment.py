@@ -8,7 +8,7 @@ from glandmap.annotations import rasterise
 from glandmap.pathology.case import Basis, Section, align, gland_outline
 from glandmap.pathology.case.likeness import _SHIFT_COST, _SHIFTS_PX, _correlations, _spectra
 from glandmap.slides import find_tissue, open_slide
-from tests.support.case import LOPSIDED, ellipse, section
+from tests.support.case import LOPSIDED, ellipse, mounted, section
 
 
 def turns(poses):
@@ -44,6 +44,18 @@ def test_a_symmetric_section_stays_as_scanned_and_says_so(gland):
     poses = align([section(lesion, gland=gland, seed=seed) for seed, lesion in enumerate(lesions)])
     assert turns(poses) == [(False, 0), (False, 0)]
     assert (poses[1].rotation_basis, poses[1].flip_basis) == (Basis.AMBIGUOUS, Basis.AMBIGUOUS)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_mirror_symmetric_sections_are_never_flipped(seed):
+    random = np.random.default_rng(seed)
+    bumps = [ellipse(*random.uniform((3, -11, 2, 2), (13, 11, 6, 6))) for _ in range(3)]
+    gland = shapely.union_all([ellipse(0, 0, 14, 11), *bumps, *(mounted(bump, flip=True) for bump in bumps)])
+    sections = [
+        section({"G3": ellipse(side, 3, 4, 4)}, gland=gland, seed=index, turn_deg=random.uniform(-8, 8))
+        for index, side in enumerate(random.choice([-7, 7], 6))
+    ]
+    assert not any(pose.flip or abs(pose.rotation_deg) > 20 for pose in align(sections))
 
 
 def test_the_users_values_win_and_the_others_follow_them():
@@ -90,6 +102,8 @@ def real_errors(paths, movements, scratch):
                 for pose, move in zip(poses, moves, strict=True)
             ]
         )
+    # The series were scanned upright and face up.
+    assert all(np.linalg.det(each) > 0 and each[0, 0] > 90 for each in stacks[0])
     changes = np.array(stacks[1]) @ np.linalg.inv(stacks[0])
     left = np.linalg.inv(changes[len(paths) // 2]) @ changes
     degrees = np.where(np.linalg.det(left) > 0, np.degrees(np.arctan2(left[:, 1, 0], left[:, 0, 0])), 180)

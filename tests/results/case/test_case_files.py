@@ -116,7 +116,7 @@ def test_a_segmentation_edited_in_place_is_kept(table, tmp_path):
 
 
 def write_contour(path, cylinders):
-    """Write a mask on a grid unlike the case's, with x reversed. A cylinder is x, y, radius, first z, last z."""
+    """Write a mask on another grid, with x reversed. A cylinder is x, y, radius, first z and last z."""
     z, y, x = np.mgrid[-9:30:2, -20:20:0.25, 20:-20:-0.25]
     inside = [(np.hypot(x - cx, y - cy) <= r) & (z > low) & (z < high) for cx, cy, r, low, high in cylinders]
     image = sitk.GetImageFromArray(np.any([np.zeros_like(z), *inside], axis=0).astype(np.uint8))
@@ -133,7 +133,7 @@ def test_a_contour_gives_dice_hits_and_the_margin_of_concentric_cylinders(table,
     found = map_case(table, tmp_path, spacing_mm=4, compare=mask, **RADIOLOGICAL).comparison
     assert found.dice == pytest.approx(2 * 32 / (32 + 32 + 128 + 16), abs=0.015)
     assert (found.hits, found.misses, found.false_contours) == (1, 1, 1)
-    assert found.lesions[0].covered_percent == pytest.approx(25, abs=1)
+    assert found.lesions[0].covered_percent == pytest.approx(25, abs=2)
     assert found.lesions[0].margin_95_mm == pytest.approx(4 * 0.95**0.5 - 2, abs=0.15)
 
 

@@ -23,7 +23,8 @@ def case(
         Path,
         typer.Argument(
             metavar="CASE.csv",
-            help="Sections in order: path, and if needed annotations, mpp, case, position_mm, flip, rotation.",
+            help="Sections in order: path, and if needed annotations, mpp, case, position_mm, flip and "
+            "rotation (degrees clockwise, after the flip).",
         ),
     ],
     output: options.OutputFolder,
@@ -51,10 +52,10 @@ def case(
     model: options.ModelName = "default",
     mpp: options.Mpp = None,
     threshold: options.Threshold = 0.5,
-    convention: Annotated[Convention, typer.Option(help="Consensus to grade by.")] = Convention.ISUP,
-    smoothing_um: Annotated[float, typer.Option(help="σ of the smoothing before the threshold.")] = 64.0,
-    speck_mm2: Annotated[float, typer.Option(help="Smaller foci do not count.")] = 0.1,
-    join_mm: Annotated[float, typer.Option(help="Closer foci are one lesion.")] = 3.0,
+    convention: options.Consensus = Convention.ISUP,
+    smoothing_um: options.SmoothingUm = 64.0,
+    speck_mm2: options.SpeckMm2 = 0.1,
+    join_mm: options.JoinMm = 3.0,
     workers: options.Workers = None,
     device: options.DeviceName = options.Device.AUTO,
     scheduler: options.Scheduler = None,
@@ -92,8 +93,7 @@ def case(
 
 
 def _show(outcome: "CaseOutcome") -> None:
-    from glandmap.results.pages import _percent as format_percent
-    from glandmap.results.pages import format_amount
+    from glandmap.results.pages import format_amount, format_percent
     from glandmap.results.store import REPORT
 
     if (result := outcome.result) is None:

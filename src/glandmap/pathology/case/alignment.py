@@ -25,7 +25,7 @@ from glandmap.records import Record
 
 # How much higher another pose must score to overrule the scan, and how far a turn must stand out at all.
 _TURN_MARGIN = 0.15
-_FLIP_MARGIN = 0.12
+_FLIP_MARGIN = 0.15
 _LEAST_PROMINENCE = 0.12
 # Turns that are closer than this are the same answer.
 _SAME_TURN_DEG = 30.0

@@ -16,7 +16,7 @@ _SMALLEST_FRAGMENT = 0.02
 
 
 def gland_outline(tissue: NDArray[np.float32], cell_um: float) -> MultiPolygon:
-    """Return the outer edge in µm, from the share of each cell that is tissue. Lumina and tears lie inside."""
+    """Return the outer edge in µm, from each cell's share of tissue. Lumina and tears lie inside."""
     radius = max(1, round(CRACK_UM / 2 / cell_um))
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
     shares = np.pad(np.rint(tissue * 255).astype(np.uint8), 2 * radius)

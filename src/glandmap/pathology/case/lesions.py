@@ -26,8 +26,9 @@ _HULL_TOLERANCE_UM = 10.0
 class CaseLesion(Grading):
     """One lesion of a case. Its place in words is None until the orientation is stated.
 
-    `assumed_cc` is the part of `volume_cc` that stands in for missing sections. `centre_mm` is x, y and position.
-    `edge_distance_mm` and `edge_contact_mm` are None in a piece of a level, whose cut faces look like its edge.
+    `assumed_cc` is the part of `volume_cc` that stands in for missing sections. `centre_mm` is x, y and
+    position. It and the measures of the edge are None in a piece of a level, which has no place in the stack
+    and whose cut faces look like its edge.
     """
 
     number: int
@@ -60,7 +61,7 @@ class Tumour:
 def find_tumours(
     stack: Sequence[Placed], rules: Rules, orientation: Orientation, shrinkage: float | None = None
 ) -> list[Tumour]:
-    """Join the foci of adjacent whole sections that are near in the plane, and number them from the largest."""
+    """Join the foci of adjacent whole sections that are near in the plane. The largest comes first."""
     foci = [Focus(placed, lesion) for placed in stack for lesion in placed.lesions]
     groups = [
         [foci[index] for index in group] for group in connected_groups(len(foci), _links(stack, foci, rules))

@@ -21,10 +21,12 @@ _CENTRE_PX = (_SIDE_PX - 1) / 2
 _RADIUS_PX = 22
 _SHIFTS_PX = np.linspace(-4, 4, 21)
 _SHIFT_COST = 0.003 * (_SHIFTS_PX[:, None] ** 2 + _SHIFTS_PX**2)
+# What the best shift adds to the correlation of unrelated textures.
 _CHANCE_GAIN = 0.04
 _SYMMETRY_WEIGHT = 0.5
 _COINCIDENCE_WEIGHT = 0.15
 _USUAL_OUTLINE_DIFFERENCE = 0.12
+_DIFFERENCE_OF_EQUAL_OUTLINES = 0.01
 # For the outline, paleness, fine hue and coarse hue: a weight, and a norm below which it counts for less.
 _WEIGHTS = np.array([1, 1, 1, 0.5])
 _FAINT_NORMS = np.array([2.0, 0.8, 0.2, 0.3])
@@ -41,7 +43,7 @@ class Sketch:
     um_per_px: float
 
     def posed(self, flip: bool, rotation_deg: float) -> "Sketch":
-        turn = cv2.getRotationMatrix2D((_CENTRE_PX, _CENTRE_PX), -float(rotation_deg), 1)
+        turn = cv2.getRotationMatrix2D((_CENTRE_PX, _CENTRE_PX), -rotation_deg, 1)
         layers = cv2.flip(self.layers, 1) if flip else self.layers
         return Sketch(np.asarray(cv2.warpAffine(layers, turn, (_SIDE_PX, _SIDE_PX))), self.um_per_px)
 
@@ -90,7 +92,9 @@ def neighbour_scores(sketches: list[Sketch]) -> list[Floats]:
     """
     scores, symmetries = [], []
     for index, current in enumerate(sketches):
-        poses = np.array([[current.posed(flip, turn).layers for turn in TURNS_DEG] for flip in (False, True)])
+        poses = np.array(
+            [[current.posed(flip, turn).layers for turn in TURNS_DEG.tolist()] for flip in (False, True)]
+        )
         spectra = _spectra(poses)
         symmetries.append(_correlations(spectra[0, 0], spectra[1]).max(axis=(-2, -1)))
         if index:
@@ -98,7 +102,7 @@ def neighbour_scores(sketches: list[Sketch]) -> list[Floats]:
             scores.append(
                 _correlations(_spectra(before), spectra).max(axis=(-2, -1))
                 + _SYMMETRY_WEIGHT * _shared_symmetry(*symmetries[-2:])
-                + _COINCIDENCE_WEIGHT * _coincidence(before[..., 0], poses[..., 0])
+                + _COINCIDENCE_WEIGHT * _coincidence(_with_true_peaks(_outline_correlation(before, poses)))
             )
     return scores
 
@@ -113,7 +117,7 @@ def best_shift_um(fixed: Sketch, moving: Sketch) -> Floats:
     places = refined_peak(scores[row], int(column)), refined_peak(scores[:, column], int(row))
     gain = scores.max() - scores[len(scores) // 2, len(scores) // 2]
     trust = gain**2 / (gain**2 + _CHANCE_GAIN**2)
-    trust *= np.exp(-_coincidence(fixed.layers[..., 0], moving.layers[..., 0]))
+    trust *= np.exp(-_coincidence(_outline_correlation(fixed.layers, moving.layers)))
     shift_px = np.interp(places, np.arange(len(_SHIFTS_PX)), _SHIFTS_PX)
     return trust * shift_px * (fixed.um_per_px + moving.um_per_px) / 2
 
@@ -131,11 +135,24 @@ def _shared_symmetry(fixed: Floats, moving: Floats) -> Floats:
     return np.stack([(fixed + moving.take(sign * turned, mode="wrap")).max(axis=1) for sign in (1, -1)])
 
 
-def _coincidence(fixed: Floats, moving: Floats) -> Floats:
+def _outline_correlation(fixed: Floats, moving: Floats) -> Floats:
+    outline, others = fixed[..., 0], moving[..., 0]
+    norms = np.linalg.norm(outline) * np.linalg.norm(others, axis=(-2, -1))
+    return (others * outline).sum(axis=(-2, -1)) / (norms + 1e-3)
+
+
+def _with_true_peaks(curves: Floats) -> Floats:
+    """Raise each peak to the top of its parabola, so that a pose gains nothing by falling on a step."""
+    before, after = np.roll(curves, 1, axis=-1), np.roll(curves, -1, axis=-1)
+    peaks = (curves > before) & (curves >= after)
+    bends = np.where(peaks, 2 * curves - before - after, np.inf)
+    return curves + (after - before) ** 2 / (8 * bends)
+
+
+def _coincidence(correlation: Floats) -> Floats:
     """Return the log of how much less two outlines differ than those of real neighbours do, or else 0."""
-    norms = np.linalg.norm(fixed) * np.linalg.norm(moving, axis=(-2, -1))
-    difference = 1 - (moving * fixed).sum(axis=(-2, -1)) / (norms + 1e-3)
-    return np.log(np.maximum(1, _USUAL_OUTLINE_DIFFERENCE / (difference + 0.005)))
+    difference = np.maximum(1 - correlation, 0) + _DIFFERENCE_OF_EQUAL_OUTLINES
+    return np.log(np.maximum(1, _USUAL_OUTLINE_DIFFERENCE / difference))
 
 
 def _spectra(layers: Floats) -> NDArray[np.complex64]:

@@ -59,7 +59,7 @@ class Focus:
 def stack_sections(
     sections: Sequence[Section | None], positions_mm: Sequence[float], spacing_mm: float
 ) -> list[Placed]:
-    """Place sections, given in order of position, with None for one that is missing. Pieces are not aligned."""
+    """Place sections, in order of position and with None for a missing one. Pieces are not aligned."""
     slabs = cut_slabs(positions_mm, [section is not None for section in sections], spacing_mm)
     usable = [
         (number, section, slab)

@@ -64,7 +64,7 @@ class _Study:
         return [self.folder / name for name in choose_names(as_files, [SECTIONS, CASES])]
 
     def _settings(self, plan: CasePlan) -> CaseSettings:
-        """The user's first section is the table's first row, and a report's is that of the lowest position."""
+        """A user's first section is the table's first row, but a report's has the lowest position."""
         orientation = self.settings.orientation
         if not (plan.listed_backwards and orientation.first_section):
             return self.settings
@@ -182,7 +182,7 @@ def _prepare(
 def _build(
     name: str, rows: _Rows, settings: CaseSettings, folder: Path, workers: int | None, *, strict: bool = False
 ) -> CaseResult:
-    """If `strict`, a section that now fails is an error, so that a whole report is not replaced by a worse."""
+    """If `strict`, a section that now fails is an error: a worse report must not replace a whole one."""
     found = list(map_threads(lambda row: find_section(*row, settings), rows, workers))
     for (entry, source), finding in zip(rows, found, strict=True):
         if strict and isinstance(finding, Missing) and not isinstance(source, Missing):

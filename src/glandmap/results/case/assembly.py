@@ -38,7 +38,9 @@ def assemble_case(
     """Align and measure sections, in order of position, for a case that will be saved in `folder`."""
     found = [finding if isinstance(finding, Finding) else None for _, finding in sections]
     positions_mm = [entry.position_mm for entry, _ in sections]
-    stack = stack_sections([each and each.section for each in found], positions_mm, settings.spacing_mm)
+    stack = stack_sections(
+        [each.section if each else None for each in found], positions_mm, settings.spacing_mm
+    )
     findings = dict(zip(stack, filter(None, found), strict=True))
     tumours = find_tumours(stack, settings.rules, settings.orientation, settings.shrinkage)
     lesions = [tumour.lesion for tumour in tumours]

@@ -14,7 +14,7 @@ from glandmap.geometry import RegionUm
 from glandmap.pathology.case import Placed, Pose
 from glandmap.results.case.assembly import Case
 from glandmap.results.drawing import Picture
-from glandmap.results.slide_report import _pin_um
+from glandmap.results.slide_report import pin_um
 
 PLATE_PX = 760
 _MARGIN_SHARE = 0.04
@@ -38,7 +38,7 @@ def draw_plates(case: Case) -> dict[int, Plate]:
     pins = defaultdict(list)
     for tumour in case.tumours:
         for focus in tumour.foci:
-            pins[focus.placed].append((tumour.lesion.number, _pin_um(focus.lesion)))
+            pins[focus.placed].append((tumour.lesion.number, pin_um(focus.lesion)))
     plates = {}
     for placed in case.stack:
         picture = _draw(case, placed, region)
@@ -55,28 +55,30 @@ def region_around(stack: Sequence[Placed]) -> RegionUm:
 
 
 def posed(values: NDArray[Any], cell_um: float, pose: Pose, region: RegionUm, mpp: float) -> NDArray[Any]:
-    """Show a raster that starts at its slide's corner in a region of the case."""
+    """Show a picture that starts at its slide's corner in a region of the case."""
     if mpp > 1.5 * cell_um:
         values = cv2.GaussianBlur(values, (0, 0), 0.4 * mpp / cell_um)
+    return _warped(values, cell_um, pose, region, mpp, cv2.INTER_LINEAR)
+
+
+def _warped(
+    values: NDArray[Any], cell_um: float, pose: Pose, region: RegionUm, mpp: float, interpolation: int
+) -> NDArray[Any]:
     linear, shift = pose.matrix_um[:, :2], pose.matrix_um[:, 2]
     first_centre = (linear @ (cell_um / 2, cell_um / 2) + shift - (region.left, region.top)) / mpp - 0.5
-    matrix = np.column_stack([linear * cell_um / mpp, first_centre])
-    return cv2.warpAffine(values, matrix, region.shape_at(mpp)[::-1], borderMode=cv2.BORDER_REPLICATE)
+    matrix, size = np.column_stack([linear * cell_um / mpp, first_centre]), region.shape_at(mpp)[::-1]
+    return cv2.warpAffine(values, matrix, size, flags=interpolation, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _draw(case: Case, placed: Placed, region: RegionUm) -> Picture:
-    section = placed.section
-    rows, columns = section.overview.shape[:2]
-    slide = Picture(
-        section.overview, RegionUm(0, 0, columns * section.overview_mpp, rows * section.overview_mpp)
-    )
-    # Half muted: with so many small pictures, the stain's colour helps the eye to tell them apart.
-    slide = replace(slide, rgb=np.asarray(cv2.addWeighted(slide.muted().rgb, 0.4, slide.rgb, 0.35, 64)))
-    if probabilities := case.findings[placed].probabilities:
-        slide = slide.with_hatching(probabilities)
-    mpp = max(region.width, region.height) / PLATE_PX
-    picture = Picture(posed(slide.rgb, section.overview_mpp, placed.pose, region, mpp), region)
-    around = region.grown(mpp)
-    glass = shapely.box(around.left, around.top, around.left + around.width, around.top + around.height)
-    cut_out = picture.filled([(glass - placed.gland, (255, 255, 255))], 1)
+    section, mpp = placed.section, max(region.width, region.height) / PLATE_PX
+    stained = Picture(posed(section.overview, section.overview_mpp, placed.pose, region, mpp), region)
+    # Half muted: in so many small pictures, the stain's colour helps the eye to find its way.
+    rgb = np.asarray(cv2.addWeighted(stained.muted().rgb, 0.4, stained.rgb, 0.35, 64))
+    if found := case.findings[placed].probabilities:
+        cover = _warped(found.cover, found.cell_um, placed.pose, region, mpp, cv2.INTER_NEAREST)
+        from_corner = Picture(rgb, replace(region, left=0, top=0))
+        rgb = from_corner.with_hatching(replace(found, cover=cover, cell_um=mpp)).rgb
+    glass = placed.gland.envelope.buffer(region.width + region.height) - placed.gland
+    cut_out = Picture(rgb, region).filled([(glass, (255, 255, 255))], 1)
     return cut_out.stroked([(placed.gland, _EDGE_COLOUR)], 1).with_lesions(placed.lesions)

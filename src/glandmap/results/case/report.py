@@ -79,22 +79,23 @@ def _cells(case: Case, plates: dict[int, Plate]) -> list[_Cell]:
 
 
 def _gallery(count: int, frame: RegionUm, notices: int) -> tuple[int, float]:
-    """Return the columns, in even rows, that give the largest pictures, and their share of the page's width."""
+    """Return the columns of even rows, and their share of the page's width."""
     height = max(_GALLERY_HEIGHT / 2, _GALLERY_HEIGHT - 2 * _LINE_HEIGHT * max(0, notices - 2))
 
     def picture_width(rows: int) -> float:
         widest = 1 / max(_FEWEST_COLUMNS, math.ceil(count / rows))
         return min(widest, (height / rows - _LINE_HEIGHT) * frame.width / frame.height)
 
-    rows = max(range(1, count + 1), key=picture_width)
+    # Another row has to make the pictures a third larger to be worth its room.
+    rows = max(range(1, count + 1), key=lambda rows: picture_width(rows) / rows**0.4)
     columns = math.ceil(count / rows)
     return columns, columns * picture_width(rows)
 
 
 def _compass(orientation: Orientation) -> dict[Edge, str]:
     """Return the letter for each edge of the pictures that the user has named."""
-    letters = {}
-    for edge, (here, opposite) in [(orientation.anterior, "AP"), (orientation.patient_left, "LR")]:
+    letters: dict[Edge, str] = {}
+    for edge, here, opposite in [(orientation.anterior, "A", "P"), (orientation.patient_left, "L", "R")]:
         if edge:
             letters |= {edge: here, edge.opposite: opposite}
     return letters

@@ -105,7 +105,7 @@ def _areas_by_threshold(result: SlideResult) -> dict[float, float]:
 def _coarse(probabilities: ProbabilityMap) -> ProbabilityMap:
     tissue, cell_um = _reduced(probabilities.tissue, probabilities.cell_um, _MAP_PX)
     step = round(cell_um / probabilities.cell_um)
-    cancer, cover = (plane[::step, ::step].copy() for plane in (probabilities.cancer, probabilities.cover))
+    cancer, cover = probabilities.cancer[::step, ::step].copy(), probabilities.cover[::step, ::step].copy()
     return ProbabilityMap(cancer, None, tissue, cover, cell_um)
 
 

@@ -35,7 +35,7 @@ _RING = (122, 96, 128)
 
 @dataclass(frozen=True)
 class Solid:
-    """`pins` places the numbers of lesions, and `ticks` those of sections. `ends` names the top and bottom."""
+    """`pins` places the numbers of lesions, and `ticks` those of sections. `ends` names top and bottom."""
 
     picture: Picture
     pins: list[Pin]
@@ -68,7 +68,7 @@ def draw_solid(case: Case) -> Solid | None:
 
 
 def _camera(stack: Sequence[Placed], orientation: Orientation) -> Camera:
-    """Put the base on top, and look from the end that makes the picture the gland and not its mirror image."""
+    """Put the base on top, and look from the end that shows the gland and not its mirror image."""
     region = region_around(stack)
     length_um = (stack[-1].slab.end_mm - stack[0].slab.start_mm) * UM_PER_MM
     return Camera(
@@ -117,7 +117,7 @@ class _Canvas:
         self._rgb = np.asarray(cv2.addWeighted(drawn, opacity, self._rgb, 1 - opacity, 0))
 
     def paint(self, tumour: Tumour) -> tuple[float, float]:
-        """Paint a lesion where nothing nearer is, with its higher patterns showing through. Return its top."""
+        """Paint a lesion where nothing is nearer, with higher patterns showing through. Return its top."""
         labels = sorted({label for focus in tumour.foci for label in focus.lesion.parts}, key=_severity)
         (body,) = self._bodies(tumour, labels)
         window, before = self._window(body), self._nearness_px.copy()
@@ -136,7 +136,7 @@ class _Canvas:
 
     def _bodies(self, tumour: Tumour, labels: list[Label]) -> Iterator[Surface]:
         """Yield a solid for each unbroken run of sections on which a lesion has these labels."""
-        parts = defaultdict(list)
+        parts: defaultdict[Placed, list[BaseGeometry]] = defaultdict(list)
         for focus in tumour.foci:
             parts[focus.placed] += [part for label, part in focus.lesion.parts.items() if label in labels]
         for present, run in groupby(parts.items(), lambda item: bool(item[1])):
@@ -145,7 +145,9 @@ class _Canvas:
 
     def _shade(self, body: Surface, label: Label, allowed: NDArray[np.bool_], opacity: float) -> None:
         light = np.clip(body.normals(4) @ _LIGHT, 0, 1)[..., None]
-        rgb = np.minimum(np.float32(label_colour(label)) * (0.66 + 0.4 * light) + 50 * light**20, 255)
+        rgb = np.minimum(
+            np.array(label_colour(label), np.float32) * (0.66 + 0.4 * light) + 50 * light**20, 255
+        )
         self._blend(body, rgb, np.float32(opacity) * (body.seen & allowed[self._window(body)]))
 
     def _blend(self, shape: Surface, rgb: Floats, opacity: Floats) -> None:

@@ -2,8 +2,7 @@
 
 from glandmap.pathology.case import CaseLesion
 from glandmap.results.case.record import CaseResult
-from glandmap.results.pages import _percent as format_percent
-from glandmap.results.pages import format_amount
+from glandmap.results.pages import format_amount, format_percent
 
 Item = tuple[str, str | None]
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glandmap.results.case.voxels import Voxels
-from glandmap.results.exports import _label_of
+from glandmap.results.exports import score_label
 from glandmap.results.folder import Writer
 from glandmap.results.palette import Colour, label_colour
 
@@ -48,7 +48,7 @@ def _write_segmentation(voxels: Voxels, path: Path) -> None:
         (
             lesion.number,
             f"Lesion {lesion.number}" + (f" (Gleason {lesion.score})" if lesion.score else ""),
-            label_colour(_label_of(lesion)),
+            label_colour(score_label(lesion)),
         )
         for lesion in lesions
         if lesion.centre_mm
