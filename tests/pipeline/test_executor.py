@@ -38,7 +38,7 @@ def scheduler(cluster):
 @pytest.fixture(params=["processes", "cluster"])
 def elsewhere(request, monkeypatch):
     """Options that send even a few jobs to other processes."""
-    monkeypatch.setattr(executor, "SMALL_IMAGES_A_PROCESS", 1)
+    monkeypatch.setattr(executor, "SMALL_IMAGES_A_PROCESS", 2)
     return (
         {"workers": 2}
         if request.param == "processes"
@@ -66,6 +66,15 @@ def test_a_slide_that_kills_its_worker_fails_alone(tmp_path, elsewhere):
     assert all(process != os.getpid() and threads == 1 for process, threads in got.values())
 
 
+def test_large_slides_share_one_process_with_every_thread_and_outlive_a_crash(tmp_path):
+    names = [0, "killer", 1, 2, 3]
+    for name in names:
+        (tmp_path / str(name)).write_bytes(bytes(executor.SMALL_BYTES + 1))
+    got = outcomes(tmp_path, names, workers=3)
+    assert "killed its worker" in got.pop("killer").cause
+    assert {threads for _, threads in got.values()} == {3}
+
+
 def test_killing_a_worker_in_mid_slide_loses_nothing(tmp_path, elsewhere):
     with ThreadPoolExecutor(1) as background:
         run = background.submit(outcomes, tmp_path, ["slow", *range(6)], **elsewhere)
@@ -78,7 +87,8 @@ def test_killing_a_worker_in_mid_slide_loses_nothing(tmp_path, elsewhere):
 def test_results_equal_those_of_a_plain_run(tmp_path, elsewhere):
     slides = [write_slide(tmp_path / f"{seed}.tif", seed=seed, columns=640) for seed in range(3)]
     inputs = [*slides, write_slide(tmp_path / "no-scale.tif", mpp=None)]
-    map_slides(inputs, tmp_path / "here", workers=1, threshold=0.01)
+    for slide in inputs:
+        map_slides(slide, tmp_path / "here", threshold=0.01)
     map_slides(inputs, tmp_path / "there", threshold=0.01, **elsewhere)
     assert [row["status"] for row in summary_rows(tmp_path / "there")] == ["ok", "ok", "ok", "failed"]
     assert summary_rows(tmp_path / "there") == summary_rows(tmp_path / "here")

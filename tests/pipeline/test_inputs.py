@@ -11,6 +11,7 @@ from glandmap.pipeline import map_slides
 from glandmap.pipeline.inputs import find_slides
 from glandmap.pipeline.members import member_files
 from glandmap.pipeline.names import choose_names
+from glandmap.results.folder import write_folder
 from tests.support.batches import TISSUE_MM2, summary_rows, write_slide
 
 
@@ -61,9 +62,15 @@ def test_dicom_files_count_once_a_series(tmp_path, real_data):
 
 @pytest.mark.parametrize("output", [".", "results"])
 def test_results_inside_the_input_folder_are_not_taken_for_slides(tmp_path, output):
-    slides = [write_slide(tmp_path / name) for name in ("overview.tif", "x.tif")]
+    slides = [write_slide(tmp_path / name) for name in ("overview.tif", "probabilities.ome.tif", "x.tif")]
     map_slides(tmp_path, tmp_path / output)
     assert [outcome.path for outcome in map_slides(tmp_path, tmp_path / output)] == slides
+
+
+def test_the_pictures_of_a_case_are_not_taken_for_slides(tmp_path):
+    touch(tmp_path, "x.svs", "rapsodi/01.tif", "rapsodi/mine.tif")
+    write_folder(tmp_path / "case.json", {"format_version": 1}, {"rapsodi/01.tif": Path.touch})
+    assert found(tmp_path) == ["x.svs", "rapsodi/mine.tif"]
 
 
 def test_one_file_spelled_in_several_ways_is_one_input(tmp_path, monkeypatch):

@@ -58,9 +58,7 @@ def map_slides(
     slides = find_slides(inputs)
     subfolders = claim_folders(folder, slides)
     jobs = {
-        MapJob(
-            slide.path.absolute(), subfolder.absolute(), slide.mpp or mpp, _rules(slide, checked_rules)
-        ): slide
+        _job(slide, subfolder, mpp, checked_rules): slide
         for slide, subfolder in zip(slides, subfolders, strict=True)
     }
 
@@ -93,8 +91,11 @@ def result_for(path: StrPath, folder: StrPath, **options: Any) -> SlideResult:
     return outcome.load()
 
 
-def _rules(slide: SlideInput, rules: Rules) -> Rules:
-    return rules.model_copy(update={"specimen": slide.specimen}) if slide.specimen else rules
+def _job(slide: SlideInput, folder: Path, mpp: float | None, rules: Rules) -> MapJob:
+    """A slide's own settings come before those of the run."""
+    if slide.specimen:
+        rules = rules.model_copy(update={"specimen": slide.specimen})
+    return MapJob(slide.path.absolute(), folder.absolute(), mpp if slide.mpp is None else slide.mpp, rules)
 
 
 def _recording(
@@ -112,7 +113,8 @@ def _recording(
                 causes.clear()
                 due = started + max(_SUMMARY_SECONDS, (time.monotonic() - started) / _SUMMARY_SHARE)
     finally:
-        update_summary(folder, causes)
+        if causes:
+            update_summary(folder, causes)
 
 
 def _failure(job: MapJob, cause: str) -> Outcome:

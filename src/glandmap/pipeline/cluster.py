@@ -17,6 +17,7 @@ from typing import Any
 import cv2
 from distributed import Client, Future, KilledWorker, Worker, WorkerPlugin, get_worker
 from distributed.comm.addressing import get_address_host_port
+from distributed.utils import silence_logging_cmgr
 
 from glandmap.errors import FileError, GlandmapError, UsageError
 from glandmap.pipeline.executor import SlideJob, WorkerDiedError
@@ -95,10 +96,11 @@ class ClusterPool:
             ticket.release()
 
     def close(self) -> None:
-        # The scheduler may be gone, and with it all there was to tidy.
-        with suppress(Exception):
-            self._client.unregister_worker_plugin(self._name)
-        self._client.close()
+        # The scheduler may be gone. Then there is nothing to tidy, and dask's tracebacks add nothing.
+        with silence_logging_cmgr(logging.CRITICAL):
+            with suppress(Exception):
+                self._client.unregister_worker_plugin(self._name)
+            self._client.close()
 
     def _fault(self, error: Exception) -> GlandmapError:
         if self._client.status != "running":

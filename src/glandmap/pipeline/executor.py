@@ -10,12 +10,15 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from glandmap.errors import FileError, GlandmapError, needing_extra
 from glandmap.parallel import worker_count
+from glandmap.pipeline.members import member_files
 from glandmap.progress import track
 
 # Most of the time for an image up to this size goes to Python, where threads would wait for each other.
 SMALL_BYTES = 2**21
 # A process takes about as long to start as this many small images take to map.
 SMALL_IMAGES_A_PROCESS = 20
+# For so few large slides, a progress bar within each is worth more than a process of their own.
+FEW_SLIDES = 4
 # One slide gains little from more threads than this.
 THREADS_A_SLIDE = 8
 
@@ -106,29 +109,33 @@ def _cause(error: Exception, path: Path) -> str:
 def _run_locally(
     function: Callable[[Job, int], Value], jobs: Sequence[Job], cores: int
 ) -> Iterator[tuple[Job, Value | FileError]]:
-    """Give each small image a process with one thread, and each large slide many threads."""
+    """Give each small image a process with one thread, and each large slide many threads.
+
+    Short work stays in this process. Longer work leaves it even if one process is all there is room for,
+    so that a file that crashes its decoder fails alone.
+    """
     small: list[Job] = []
     large: list[Job] = []
     for job in jobs:
         (small if _is_small(job.path) else large).append(job)
 
     def run(group: list[Job], processes: int, threads: int) -> Iterator[tuple[Job, Value | FileError]]:
-        if processes < 2:
-            guarded = _Guarded(function, cores)
-            yield from ((job, guarded(job)) for job in group)
-        else:
+        if processes:
             from glandmap.pipeline.processes import ProcessPool
 
             yield from _run_in_pool(ProcessPool(_Guarded(function, threads), processes), group)
+        else:
+            guarded = _Guarded(function, cores)
+            yield from ((job, guarded(job)) for job in group)
 
     at_once = max(1, min(cores // THREADS_A_SLIDE, len(large)))
     yield from run(small, min(cores, len(small) // SMALL_IMAGES_A_PROCESS), 1)
-    yield from run(large, at_once, cores // at_once)
+    yield from run(large, at_once if len(large) > FEW_SLIDES else 0, cores // at_once)
 
 
 def _is_small(path: Path) -> bool:
     try:
-        return not path.is_dir() and path.suffix.lower() != ".mrxs" and path.stat().st_size <= SMALL_BYTES
+        return sum(member.stat().st_size for member in member_files(path)) <= SMALL_BYTES
     except OSError:
         return True
 

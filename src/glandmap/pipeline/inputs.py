@@ -1,7 +1,9 @@
 """From the files, folders and tables that a user names to a list of slides."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -54,7 +56,9 @@ def find_slides(inputs: Iterable[StrPath | SlideInput]) -> list[SlideInput]:
 
 def _expand(path: Path) -> list[SlideInput]:
     if os.path.isdir(path):  # noqa: PTH112
-        return list(_search(path, set())) or [SlideInput(path, fault="is a folder that holds no slides")]
+        return list(_search(path, set(), set())) or [
+            SlideInput(path, fault="is a folder that holds no slides")
+        ]
     if path.suffix.lower() not in TABLE_SUFFIXES:
         return [SlideInput(path)]
     try:
@@ -72,8 +76,11 @@ def _checked(slide: SlideInput) -> SlideInput:
     return slide
 
 
-def _search(folder: Path, visited: set[str]) -> Iterator[SlideInput]:
-    """Yield the slides in a folder and below it. `visited` stops links that lead in a circle."""
+def _search(folder: Path, visited: set[str], own: set[Path]) -> Iterator[SlideInput]:
+    """Yield the slides in a folder and below it. `visited` stops links that lead in a circle.
+
+    `own` holds the files that glandmap is known to have written.
+    """
     if (real := os.path.realpath(folder)) in visited:
         return
     visited.add(real)
@@ -81,25 +88,32 @@ def _search(folder: Path, visited: set[str]) -> Iterator[SlideInput]:
         with blaming(folder, "read"):
             entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
             subfolders = set(filter(Path.is_dir, entries))
-            slides = _slides_among([path for path in entries if path not in subfolders], folder)
+            own = own | own_pictures(folder) | _case_files(folder)
+            slides = _slides_among(sorted(set(entries) - subfolders - own), folder)
     except FileError as error:
         yield SlideInput(folder, fault=error.cause)
         return
     yield from map(SlideInput, slides)
     mrxs_data = {path.with_suffix("") for path in slides if path.suffix.lower() == ".mrxs"}
     for subfolder in sorted(subfolders - mrxs_data):
-        yield from _search(subfolder, visited)
+        yield from _search(subfolder, visited, own)
+
+
+def _case_files(folder: Path) -> set[Path]:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return {folder / name for name in json.loads((folder / "case.json").read_bytes())["files"]}
+    return set()
 
 
 def _slides_among(files: list[Path], folder: Path) -> list[Path]:
-    """Leave out glandmap's own pictures, and let one path stand for all the files of a slide."""
-    passed_over = own_pictures(folder)
+    """Let one path stand for all the files of a slide."""
+    members: set[Path] = set()
     slides = []
     # An index comes before the pictures that it lists.
     for path in sorted(files, key=lambda path: path.suffix.lower() not in (".vms", ".vmu")):
-        if path not in passed_over and (path.suffix.lower() in SLIDE_SUFFIXES or is_dicom(path)):
+        if path not in members and (path.suffix.lower() in SLIDE_SUFFIXES or is_dicom(path)):
             slides.append(path)
-            passed_over.update(member_files(path))
+            members.update(member_files(path))
     return [folder] if len(slides) == 1 and is_dicom(slides[0]) else sorted(slides)
 
 

@@ -18,7 +18,7 @@ from glandmap.parallel import map_threads
 Writer = Callable[[Path], object]
 Content = TypeVar("Content")
 
-LOCK = ".lock"
+_LOCK = ".lock"
 _SCRATCH = ".writing-"
 
 
@@ -57,8 +57,8 @@ def changing(folder: Path) -> Iterator[None]:
                 yield
         finally:
             with suppress(OSError):
-                if all(path.name == LOCK for path in folder.iterdir()):
-                    (folder / LOCK).unlink(missing_ok=True)
+                if all(path.name == _LOCK for path in folder.iterdir()):
+                    (folder / _LOCK).unlink(missing_ok=True)
                     folder.rmdir()
 
 
@@ -68,7 +68,7 @@ def between_writes(read: Callable[[Path], Content], folder: Path) -> Content:
         return read(folder)
     except FileError:
         with suppress(OSError):
-            if (folder / LOCK).exists():
+            if (folder / _LOCK).exists():
                 with _lock(folder):
                     return read(folder)
         raise
@@ -94,7 +94,7 @@ def file_digest(path: Path) -> str | None:
 
 def _lock(folder: Path) -> FileLock:
     # One object a path makes the lock re-entrant within a thread.
-    return FileLock(folder.absolute() / LOCK, is_singleton=True)
+    return FileLock(folder.absolute() / _LOCK, is_singleton=True)
 
 
 def _clear_the_way(index: Path, version: int, new_digests: dict[str, str | None]) -> None:

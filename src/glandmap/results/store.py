@@ -14,7 +14,6 @@ from glandmap.files import StrPath, atomic_file
 from glandmap.results.drawing import Picture
 from glandmap.results.exports import lesion_outline
 from glandmap.results.folder import (
-    LOCK,
     Writer,
     between_writes,
     changing,
@@ -122,7 +121,7 @@ def is_intact(folder: Path, record: dict[str, Any]) -> bool:
 
 def own_pictures(folder: Path) -> set[Path]:
     """Return the pictures in a folder that belong to a result, old or new, and so are no slides."""
-    if not any((folder / name).exists() for name in (RESULT, OUTDATED, LOCK)):
+    if not any((folder / name).exists() for name in (RESULT, REPORT, OUTDATED)):
         return set()
     patterns = (name.replace(".", ".*", 1) for name in (OVERLAY, THUMBNAIL, _MAP, _OVERVIEW))
     return {path for pattern in patterns for path in folder.glob(pattern)}
