@@ -34,19 +34,16 @@ def test_responses_are_convolutions():
 
 def test_textons_and_histograms_match_the_plain_version_across_tiles():
     textons = glands.responses_at(PHASE, POINTS)
-    nearest, plain = glands.nearest_textons(PHASE, textons), plain_phase.nearest_textons(PHASE, textons)
-    assert (nearest == plain[1::3, 1::3]).mean() > 0.9999
-    histograms = glands.texton_histograms(nearest, 50)
+    plain = plain_phase.nearest_textons(PHASE, textons)
+    histograms = glands.texton_histograms(PHASE, textons)
     np.testing.assert_allclose(histograms.sum(axis=2), 1, rtol=1e-4)
-    assert np.abs(histograms - np.dstack(plain_phase.histograms(plain))[4::9, 4::9]).max() < 0.01
+    assert np.abs(histograms - np.dstack(plain_phase.histograms(plain))[4::9, 4::9]).max() < 0.002
 
 
 @pytest.mark.parametrize("shape", [(130, 131), (305, 307), (613, 140)])
 def test_descriptors_share_one_grid_at_any_size(shape):
     phase = np.resize(PHASE, shape)
-    histograms = glands.texton_histograms(
-        glands.nearest_textons(phase, glands.responses_at(PHASE, POINTS)), 50
-    )
+    histograms = glands.texton_histograms(phase, glands.responses_at(PHASE, POINTS))
     around = glands.describe_surroundings(phase, phase > 0)
     assert around.shape == (*histograms.shape[:2], glands.SURROUNDINGS_COUNT)
     assert glands.pixels_to_cells(phase > 0).shape == histograms.shape[:2]

@@ -13,10 +13,8 @@ from .surroundings import describe_surroundings as describe_surroundings
 from .textons import CELL_PX as CELL_PX
 from .textons import FILTER_COUNT as FILTER_COUNT
 from .textons import HISTOGRAM_SIGMA_PX as HISTOGRAM_SIGMA_PX
-from .textons import blurred as blurred
 from .textons import cells_to_pixels as cells_to_pixels
 from .textons import filter_bank as filter_bank
-from .textons import nearest_textons as nearest_textons
 from .textons import pixels_to_cells as pixels_to_cells
 from .textons import responses_at as responses_at
 from .textons import texton_histograms as texton_histograms
@@ -28,3 +26,4 @@ from .vocabulary import Image as Image
 from .vocabulary import Mask as Mask
 from .vocabulary import Part as Part
 from .vocabulary import UnusableError as UnusableError
+from .votes import smoothed_votes as smoothed_votes

@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 
 from glandmap.glands.morphology import opened
-from glandmap.glands.textons import CELL_PX, STRIDE_PX, blurred
+from glandmap.glands.textons import CELL_PX, blurred
 from glandmap.glands.vocabulary import Image, Mask
 
+STRIDE_PX = 3
 SIGMAS_PX = (15, 45, 135)
 SPACE_RADII_CELLS = (2, 6)
 MAX_DEPTH_CELLS = 60

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
+from threadpoolctl import threadpool_limits
 
 from glandmap.glands.vocabulary import Image, Mask
 from glandmap.parallel import map_threads
@@ -18,14 +19,13 @@ from glandmap.parallel import map_threads
 FILTER_PX = 75
 FILTER_COUNT = 90
 HISTOGRAM_SIGMA_PX = 45
-# A histogram pools some 25,000 px, so it barely changes if textons are found at every third pixel, and it is
-# smooth enough to be kept at every ninth. Both steps are odd, so that samples lie at the centres of cells.
-STRIDE_PX = 3
+# Histograms are smooth enough to be kept at every ninth pixel. An odd step puts them on pixel centres.
 CELL_PX = 9
 
 _TILE_PX = 384
-_MARGIN_PX = 39  # Half a filter, rounded up to whole strides.
-_TILES_A_JOB = 6
+_TILE_CELLS = (_TILE_PX - FILTER_PX) // CELL_PX
+# With this many filters, 99.9% of pixels get the texton that all 90 would give.
+_RANK = 32
 
 Points = tuple[NDArray[np.intp], NDArray[np.intp]]
 
@@ -58,59 +58,43 @@ def responses_at(phase: Image, points: Points) -> Image:
     return np.concatenate([windows[batch].reshape(-1, FILTER_PX**2) @ flipped for batch in batches])
 
 
-def nearest_textons(phase: Image, textons: Image, *, workers: int | None = None) -> NDArray[np.uint8]:
-    """Return the index of the nearest texton at the centre of each 3 × 3 block, for whole cells.
+def texton_histograms(phase: Image, textons: Image, *, workers: int | None = None) -> Image:
+    """Return the Gaussian-weighted share of each texton around each cell, as (rows, columns, textons).
 
     Texton c is nearest to responses r where |c|²/2 − c·r is least, and c·r is the response to one mixture of
-    the filters. So the 90 responses are never formed: each tile is convolved with one filter a texton.
-    Folding a spectrum onto a third of its side samples that convolution exactly, at a ninth of the cost.
+    the filters. The mixtures are of low rank, so only their principal filters are convolved, tile by tile.
     """
-    step = _TILE_PX - 2 * _MARGIN_PX
-    down, across = (-(-side // step) for side in phase.shape)
-    before = _MARGIN_PX - STRIDE_PX // 2
-    padding = [(before, -side % step + 2 * _MARGIN_PX - before) for side in phase.shape]
-    tiles = sliding_window_view(np.pad(phase, padding, "symmetric"), (_TILE_PX, _TILE_PX))[::step, ::step]
-    spectra = _mixture_spectra(textons, workers)
+    mixtures = (textons.mean(axis=0) - textons) @ filter_bank().reshape(FILTER_COUNT, -1)
+    weights, strengths, principal = np.linalg.svd(mixtures, full_matrices=False)
+    weights = np.ascontiguousarray((weights * strengths).T[:_RANK])
+    spectra = fft.rfft2(principal[:_RANK].reshape(-1, FILTER_PX, FILTER_PX), (_TILE_PX, _TILE_PX))
     half_norms = (textons**2).sum(axis=1) / 2
-    side, valid = _TILE_PX // STRIDE_PX, slice(_MARGIN_PX // STRIDE_PX, -_MARGIN_PX // STRIDE_PX)
+    step, before = _TILE_CELLS * CELL_PX, FILTER_PX // 2
+    valid = slice(FILTER_PX - 1, FILTER_PX - 1 + step)
+    padded = np.pad(
+        phase, [(before, -side % step + _TILE_PX - step - before) for side in phase.shape], "symmetric"
+    )
+    tiles = sliding_window_view(padded, (_TILE_PX, _TILE_PX))[::step, ::step]
+    first_bins = np.arange(step) // CELL_PX * len(textons)
+    counts = np.empty((*np.multiply(tiles.shape[:2], _TILE_CELLS), len(textons)), np.float32)
 
-    def assign(numbers: NDArray[np.intp]) -> NDArray[np.uint8]:
-        distances = _aliases(fft.fft2(tiles[np.divmod(numbers, across)])) @ spectra
-        distances[0, 0] += half_norms * side**2
-        distances = fft.irfft(fft.ifft(distances, axis=0, overwrite_x=True)[valid], axis=1)[:, valid]
-        return distances.argmin(axis=-1).astype(np.uint8).transpose(2, 0, 1)
+    def count(index: tuple[int, ...]) -> None:
+        top, left = np.multiply(index, _TILE_CELLS)
+        half_inverted = fft.ifft(spectra * fft.rfft2(tiles[index]), axis=1, overwrite_x=True)[:, valid]
+        for row, band in enumerate(np.split(half_inverted, _TILE_CELLS, axis=1), top):
+            distances = fft.irfft(band)[..., valid].transpose(1, 2, 0) @ weights
+            distances += half_norms
+            found = np.bincount(
+                (first_bins + distances.argmin(axis=2)).ravel(), minlength=_TILE_CELLS * len(textons)
+            )
+            counts[row, left : left + _TILE_CELLS] = found.reshape(_TILE_CELLS, -1)
 
-    jobs = np.array_split(np.arange(down * across), -(-down * across // _TILES_A_JOB))
-    nearest = np.concatenate(list(map_threads(assign, jobs, workers)))
-    nearest = np.block([list(row) for row in np.split(nearest, down)])
-    rows, columns = (-(-side // CELL_PX) * (CELL_PX // STRIDE_PX) for side in phase.shape)
-    return nearest[:rows, :columns]
-
-
-def _mixture_spectra(textons: Image, workers: int | None) -> NDArray[np.complex64]:
-    """Return the spectra of the filters that give −c·r, as (rows, columns, aliases, textons)."""
-    mixtures = np.zeros((len(textons), _TILE_PX, _TILE_PX), np.float32)
-    mixtures[:, :FILTER_PX, :FILTER_PX] = np.tensordot(-textons / STRIDE_PX**2, filter_bank(), 1)
-    centred = np.roll(mixtures, -(FILTER_PX // 2), axis=(1, 2))
-    return np.ascontiguousarray(_aliases(fft.fft2(centred, workers=workers or -1)).swapaxes(2, 3))
-
-
-def _aliases(spectra: NDArray[np.complex64]) -> NDArray[np.complex64]:
-    """Gather the frequencies that sampling makes equal: (n, tile, tile) to (rows, columns, n, aliases)."""
-    side = _TILE_PX // STRIDE_PX
-    split = spectra.reshape(-1, STRIDE_PX, side, STRIDE_PX, side)[..., : side // 2 + 1]
-    return split.transpose(2, 4, 0, 1, 3).reshape(side, side // 2 + 1, -1, STRIDE_PX**2)
-
-
-def texton_histograms(nearest: NDArray[np.uint8], count: int) -> Image:
-    """Return the Gaussian-weighted share of each texton around each cell, as (rows, columns, textons)."""
-    per_side = CELL_PX // STRIDE_PX
-    rows, columns = (side // per_side for side in nearest.shape)
-    shares = np.zeros((rows, columns, count), np.float32)
-    first_bins = np.arange(rows * columns).reshape(rows, columns) * count
-    for i, j in np.ndindex(per_side, per_side):
-        shares.ravel()[first_bins + nearest[i::per_side, j::per_side]] += 1 / per_side**2
-    return blurred(shares, HISTOGRAM_SIGMA_PX)
+    # The threads are ours: BLAS's own would fight them for the cores.
+    with threadpool_limits(1, "blas"):
+        list(map_threads(count, np.ndindex(tiles.shape[:2]), workers))
+    rows, columns = (-(-side // CELL_PX) for side in phase.shape)
+    counts /= CELL_PX**2
+    return blurred(counts[:rows, :columns], HISTOGRAM_SIGMA_PX)
 
 
 def blurred(cells: Image, sigma_px: float) -> Image:

@@ -15,7 +15,6 @@ from glandmap.phase.image import PhaseImage
 from glandmap.phase.tiff import naming
 
 TEXTON_COUNT = 50
-SMOOTHING_PX = 18
 
 TEXTONS = "textons"
 _FOREST_ARRAYS = ("roots", "feature", "value", "right")
@@ -23,9 +22,7 @@ _FOREST_ARRAYS = ("roots", "feature", "value", "right")
 
 def describe(image: PhaseImage, textons: Image, *, workers: int | None = None) -> Image:
     """Return each cell's texton histogram and surroundings, as (rows, columns, 64)."""
-    histograms = glands.texton_histograms(
-        glands.nearest_textons(image.phase, textons, workers=workers), len(textons)
-    )
+    histograms = glands.texton_histograms(image.phase, textons, workers=workers)
     return np.dstack([histograms, glands.describe_surroundings(image.phase, image.tissue)])
 
 
@@ -49,13 +46,8 @@ class Segmenter:
 
     def stroma_probability(self, image: PhaseImage, *, workers: int | None = None) -> Image:
         """Return the probability of stroma against gland for each cell, smoothed over the tissue."""
-        tissue = glands.pixels_to_cells(image.tissue)
-        votes = np.zeros(tissue.shape, np.float32)
-        votes[tissue] = self.forest.probability(
-            describe(image, self.textons, workers=workers)[tissue], workers=workers
-        )
-        weight = glands.blurred(tissue.astype(np.float32), SMOOTHING_PX)
-        return np.divide(glands.blurred(votes, SMOOTHING_PX), np.maximum(weight, 1e-6), dtype=np.float32)
+        descriptors = describe(image, self.textons, workers=workers)
+        return glands.smoothed_votes(self.forest, descriptors, image.tissue, workers=workers)
 
     def segment(self, image: PhaseImage, *, workers: int | None = None) -> GlandMap:
         probability = glands.cells_to_pixels(

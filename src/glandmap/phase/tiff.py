@@ -9,10 +9,10 @@ from typing import Any
 import tifffile
 from numpy.typing import NDArray
 
-from glandmap.annotations.lzw import check_lzw
 from glandmap.errors import FileError, GlandmapError, blaming
 from glandmap.files import StrPath
 from glandmap.glands import UnusableError
+from glandmap.slides import unpack_lzw
 from glandmap.slides.formats.tiff_scale import tiff_pixel_size
 from glandmap.slides.scale import PixelSize, given_pixel_size
 
@@ -60,13 +60,14 @@ def _planes(path: Path, series: tifffile.TiffPageSeries) -> list[Plane]:
 
 
 def _check_lzw(series: tifffile.TiffPageSeries) -> None:
+    """Raise on damaged LZW data, which can crash the decoder that tifffile uses."""
     page = series.keyframe
     for frame in filter(None, series.pages):
         segments: Any = frame.parent.filehandle.read_segments(frame.dataoffsets, frame.databytecounts)
         for segment, index in segments:
             if segment:
                 shape = page.decode(None, index)[2]
-                check_lzw(segment, math.prod(shape) * page.bitspersample // 8)
+                unpack_lzw(segment, math.prod(shape) * page.bitspersample // 8)
 
 
 def read_plane(path: Path) -> tuple[Plane, PixelSize | None]:
