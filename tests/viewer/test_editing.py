@@ -119,6 +119,8 @@ def test_a_replaced_slide_takes_no_old_stroke_and_the_old_review_is_kept(tab, fo
     two_lesions(small_slide(tmp_path / "a.svs", seed=5)).save(folder / "a")
     assert tab.edit("cut", area=box(0, 0, 1, 1)) == 409
     assert "another slide" in tab.look()["panel"]
+    tab.edit("accept", lesion=1)
+    tab.edit("undo")
     tab.edit("reject", lesion=2)
     assert scores(folder) == ["3+3"]
     assert [path.read_bytes() for path in (folder / "a").glob("corrections.*.geojson")] == [old]

@@ -13,9 +13,9 @@ def apply_corrections(result: SlideResult, folder: Path) -> SlideResult:
 
 def corrected(result: SlideResult, corrections: Corrections | None) -> SlideResult:
     """Corrections of another slide are not applied. They stay on the result so that its report can say so."""
-    if corrections and corrections.edits and corrections.slide != result.source.fingerprint:
-        return result.with_corrections(None).model_copy(update={"corrections": corrections})
-    return result.with_corrections(corrections)
+    found = corrections if corrections and corrections.edits else None
+    own = found if found and found.slide == result.source.fingerprint else None
+    return result.with_corrections(own).model_copy(update={"corrections": found})
 
 
 def carry_corrections(result: SlideResult, folder: Path) -> None:
