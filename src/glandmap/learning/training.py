@@ -11,6 +11,7 @@ from glandmap.learning.cohort import Cohort, read_cohort
 from glandmap.learning.methods import make_learner
 from glandmap.learning.options import DENSE_MODELS, Method, Options
 from glandmap.learning.regions import Regions
+from glandmap.learning.reviewed import reviewed_cohort
 from glandmap.models import Model
 
 
@@ -42,7 +43,5 @@ def open_cohort(source: StrPath | Cohort, labels: StrPath | None = None) -> Coho
     if isinstance(source, Cohort):
         return source
     if Path(source).is_dir():
-        from glandmap.learning.reviewed import reviewed_cohort
-
         return reviewed_cohort(source)
     return read_cohort(source, labels=labels)

@@ -21,7 +21,7 @@ _CURVE_POINTS = 12
 
 
 def curve_folds(regions: Regions) -> list[Fold]:
-    """Return ever larger sets of training patients, each within the next, against one half of the patients."""
+    """Return ever larger sets of training patients, each within the next, against one fixed half."""
     named = regions.of(np.array([row.patient is not None for row in regions.cohort]))
     order = dealing_order(regions.patient[named], regions.is_cancer[named]) if len(named) else named
     # Taking patients two by two gives each half both those with cancer and those without.

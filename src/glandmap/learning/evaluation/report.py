@@ -47,7 +47,7 @@ Outcomes = dict[str, NDArray[np.intp]]
 
 @dataclass(frozen=True)
 class Maps:
-    """Pictures as the `src` of an <img>: the slide with its outlines, if it is one, and each method's calls."""
+    """Pictures as the `src` of an <img>: each method's calls and, but for patches, the outlined slide."""
 
     title: str
     slide: str | None

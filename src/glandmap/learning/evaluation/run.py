@@ -107,8 +107,8 @@ def _refuse_training_images(learners: Iterable[Learner], cohort: Cohort, testabl
         ]:
             raise FileError(
                 cohort.path,
-                f"has {len(seen):,} image(s) that the model {model.manifest.name} was trained on, the first being "
-                f"{seen[0].path.name}. Testing on them would overstate its accuracy: remove those patients' rows",
+                f"has {len(seen):,} image(s) that the model {model.manifest.name} was trained on, such as "
+                f"{seen[0].path.name}. Testing on them would overstate its accuracy: remove those patients",
             )
 
 
@@ -123,7 +123,7 @@ def _notes(regions: Regions, tested: Images, testable: Images) -> list[str]:
     causes = {
         "had no region of tissue with a known label, and took no part": ~regions.class_counts.any(1),
         "belong to no patient or group that was left out, so they only trained": ~testable,
-        "have no patient: they are in the pooled figures only, and each counts as a patient in the intervals, "
-        "which may make those too narrow": tested & unnamed,
+        "have no patient: they are in the pooled figures only, and each counts as a patient in the "
+        "intervals, which may make those too narrow": tested & unnamed,
     }
     return [f"{images.sum():,} image(s) {cause}." for cause, images in causes.items() if images.any()]

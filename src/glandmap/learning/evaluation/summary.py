@@ -128,7 +128,7 @@ class Summary:
         return {"brier": brier, "expected_calibration_error": gaps / len(cancer), "bins": bins}
 
     def _grading(self) -> Json | None:
-        """`kappa` is over benign and the patterns. `kappa_in_cancer` takes true cancer, whether found or not."""
+        """`kappa` is over benign and the patterns. `kappa_in_cancer` takes marked cancer, found or not."""
         found = self.predictions
         truth, pattern = _GRADE_OF_LABEL[found.table["label"]], found.values["pattern"].astype(np.intp) - 2
         if not (found.values["pattern"].any() and (truth > 0).any()):

@@ -19,6 +19,7 @@ Classes = NDArray[np.bool_]
 SVM_COST = 12.5
 SVM_GAMMA = 0.50625
 _PLATT_FOLDS = 3
+_LEAST_PLATT_SLOPE = 0.25
 _LEAF = -1
 
 
@@ -31,7 +32,10 @@ def fit_logistic(samples: Samples, is_cancer: Classes) -> Linear:
 
 
 def fit_svm(samples: Samples, is_cancer: Classes, patients: NDArray[np.intp]) -> SupportVectors:
-    """Platt's curve is fitted to the margins of left-out patients: those of training samples are too sure."""
+    """Platt's curve is fitted to the margins of left-out patients: those of training samples are too sure.
+
+    The classes are balanced, so the curve has no intercept, and 0.5 is the machine's own boundary.
+    """
     machine = _fit_margins(samples, is_cancer)
     margins = np.empty(len(samples))
     folds = assign_folds(patients, _PLATT_FOLDS, strata=is_cancer)
@@ -39,11 +43,10 @@ def fit_svm(samples: Samples, is_cancer: Classes, patients: NDArray[np.intp]) ->
         rest = is_cancer[~left_out]
         judge = _fit_margins(samples[~left_out], rest) if rest.any() and not rest.all() else machine
         margins[left_out] = judge.logits(samples[left_out])
-    platt = LogisticRegression(solver="newton-cholesky").fit(margins[:, None], is_cancer)
-    # With few patients the curve can fall. Calibration must not turn the classifier round.
-    slope = max(float(platt.coef_[0, 0]), 0.01)
-    bias = float(slope * machine.bias + platt.intercept_[0])
-    return replace(machine, weight=slope * machine.weight, bias=bias)
+    platt = LogisticRegression(solver="newton-cholesky", fit_intercept=False).fit(margins[:, None], is_cancer)
+    # With few patients the curve can come out flat or falling, which would erase or reverse the machine.
+    slope = max(float(platt.coef_[0, 0]), _LEAST_PLATT_SLOPE)
+    return replace(machine, weight=slope * machine.weight, bias=slope * machine.bias)
 
 
 def _fit_margins(samples: Samples, is_cancer: Classes) -> SupportVectors:

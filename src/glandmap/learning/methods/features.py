@@ -29,6 +29,10 @@ _REGIONS_A_READ = 50_000
 # By default, tuning patients are added until they hold as many regions as the paper's three did.
 _TUNING_REGIONS = 60_000
 _TUNING_PATIENTS = (4, 30)
+# A small region cuts long runs short, and no scaling undoes that.
+_FREE_OF_SIZE = tuple(
+    column for column, name in enumerate(FEATURE_NAMES) if "long_run" not in name and "run_length" not in name
+)
 _CLASSIFIER_NAMES = {
     Method.FISHER: "Fisher's discriminant",
     Method.LOGISTIC: "Logistic regression",
@@ -98,12 +102,9 @@ class FeatureLearner:
             return self._selection(self._tuning_patients(images))
 
     def _candidates(self, indices: Indices) -> Columns:
-        """Return every column, except that regions of mixed sizes lose those of long runs, which size limits."""
+        """Return every column or, if the regions differ in size, those that cannot give the size away."""
         small, large = np.quantile(self.regions.table["size"][indices], [0.05, 0.95])
-        mixed = small < 0.9 * large
-        return tuple(
-            column for column, name in enumerate(FEATURE_NAMES) if not (mixed and "long_run" in name)
-        )
+        return _FREE_OF_SIZE if small < 0.9 * large else tuple(range(len(FEATURE_NAMES)))
 
     def _tuning_patients(self, images: Images) -> tuple[int, ...]:
         """Take patients from the training side in a fixed order, so that most folds share one selection."""

@@ -1,6 +1,6 @@
 """Fisher's linear discriminant from sufficient statistics.
 
-A patient's regions are read once. Each fold then costs a sum of small matrices, whatever the number of regions.
+A patient's regions are read once. Each fold then costs only a sum of small matrices.
 """
 
 from collections.abc import Iterable
@@ -51,7 +51,7 @@ class Moments:
 
 @dataclass(frozen=True)
 class Discriminant:
-    """The within-class `covariance`, and the `gap` between the class means, of `(samples - centre) * scale`."""
+    """The within-class `covariance`, and the `gap` between class means, of `(samples - centre) * scale`."""
 
     centre: Floats
     scale: Floats

@@ -9,14 +9,17 @@ from numpy.typing import NDArray
 
 from glandmap.errors import needing_extra
 from glandmap.labels import PATTERNS
+from glandmap.learning.adapt import adapt_model
 from glandmap.learning.cohort import CohortRow
+from glandmap.learning.dense import train_dense
 from glandmap.learning.folds import members_of
 from glandmap.learning.methods.learner import PREDICTION
 from glandmap.learning.options import Method
 from glandmap.learning.regions import Images, Marked, Measure, Regions
 from glandmap.learning.regions.measures import damage_error
 from glandmap.learning.regions.truth import UNKNOWN
-from glandmap.models import Model, ProbabilityMap, Scorer, load_model, make_scorer
+from glandmap.models import Model, ProbabilityMap, Scorer, make_scorer
+from glandmap.models.trunk import load_dense_model
 from glandmap.parallel import map_threads, worker_count
 from glandmap.progress import track
 from glandmap.slides import find_tissue, open_slide
@@ -100,7 +103,7 @@ class DenseLearner:
         from_nothing = method is Method.DENSE and (
             start in ("imagenet", "scratch") or start.startswith("timm:")
         )
-        self.start = None if from_nothing else load_model(start)
+        self.start = None if from_nothing else load_dense_model(start)
         origin = self.start.manifest.name if self.start else start
         if method is Method.DENSE:
             with needing_extra("train", "the method dense"):
@@ -113,15 +116,11 @@ class DenseLearner:
         options = self._regions.options
         rows = [self._regions.cohort[image] for image in np.flatnonzero(images)]
         if self._method is Method.ADAPT:
-            from glandmap.learning.adapt import adapt_model
-
-            model = adapt_model(rows, name=self._method, start=options.start, workers=options.workers)
+            model = adapt_model(rows, name=self._method.value, start=options.start, workers=options.workers)
         else:
-            from glandmap.learning.dense import train_dense
-
             model = train_dense(
                 rows,
-                name=self._method,
+                name=self._method.value,
                 start=options.start,
                 steps=options.steps,
                 device=options.device,
