@@ -40,8 +40,11 @@ class Bench:
 @contextmanager
 def cluster(bench: Bench, workers: int) -> Iterator[list[str]]:
     """Yield the option that selects a cluster whose workers have their libraries loaded."""
+    import dask
     from distributed import LocalCluster
 
+    # As docs/cluster.md advises. The profiler takes its time from the workers when no core is spare.
+    dask.config.set({"distributed.worker.profile.enabled": False})
     no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(
         n_workers=workers, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=no_dashboard
