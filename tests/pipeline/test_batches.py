@@ -210,6 +210,8 @@ def assert_reviewed(out):
     (row,) = summary_rows(out)
     assert (row["folder"], row["reviewed"], row["grade_group"]) == ("x", "1", "5")
     assert float(row["cancer_mm2"]) == pytest.approx(DRAWN_MM2)
+    for name in ["lesions.geojson", "lesions.xml"]:
+        assert b"(reviewed slide)" in (out / "x" / name).read_bytes()
     assert glandmap.read_annotations(out / "x/lesions.geojson").area_px2() == {"G5+5": DRAWN_MM2 * 1e6 / 4}
 
 

@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -134,6 +135,8 @@ def _write(result: SlideResult, folder: Path, workers: int | None) -> None:
 
 def _writers(result: SlideResult) -> dict[str, Writer]:
     outlines = [lesion_outline(lesion) for lesion in result.lesions]
+    if result.reviewed:
+        outlines = [replace(outline, title=f"{outline.title} (reviewed slide)") for outline in outlines]
     overlay = draw_overlay(result)
     thumbnail = Picture.from_raster(
         overlay.rgb, overlay.region.width / overlay.rgb.shape[1], overlay.region, _THUMBNAIL_PX

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from glandmap.pipeline import Outcome
     from glandmap.results.summary import SlideSummary
 
-_RULES = "Lesions and grading"
-
 
 @app.command("map")
 def map_command(
@@ -30,16 +28,10 @@ def map_command(
     mpp: options.Mpp = None,
     specimen: options.SpecimenKind = Specimen.PROSTATECTOMY,
     threshold: options.Threshold = 0.5,
-    convention: Annotated[
-        Convention, typer.Option(help="Consensus to grade by.", rich_help_panel=_RULES)
-    ] = Convention.ISUP,
-    smoothing_um: Annotated[
-        float, typer.Option(help="σ of the smoothing before the threshold.", rich_help_panel=_RULES)
-    ] = 64.0,
-    speck_mm2: Annotated[
-        float, typer.Option(help="Smaller foci do not count.", rich_help_panel=_RULES)
-    ] = 0.1,
-    join_mm: Annotated[float, typer.Option(help="Closer foci are one lesion.", rich_help_panel=_RULES)] = 3.0,
+    convention: options.Consensus = Convention.ISUP,
+    smoothing_um: options.SmoothingUm = 64.0,
+    speck_mm2: options.SpeckMm2 = 0.1,
+    join_mm: options.JoinMm = 3.0,
     force: Annotated[bool, typer.Option("--force", help="Map again the slides that are up to date.")] = False,
     workers: options.Workers = None,
     device: options.DeviceName = options.Device.AUTO,
