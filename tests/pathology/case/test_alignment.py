@@ -1,11 +1,16 @@
+from itertools import product
+
 import cv2
 import numpy as np
 import pytest
 import shapely
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from glandmap.annotations import rasterise
 from glandmap.pathology.case import Basis, Section, align, gland_outline
+from glandmap.pathology.case.flips import _CHANGE_COST, _FLIP_COST, choose_flips
 from glandmap.pathology.case.likeness import _SHIFT_COST, _SHIFTS_PX, _correlations, _spectra
 from glandmap.slides import find_tissue, open_slide
 from tests.support.case import LOPSIDED, ellipse, mounted, section
@@ -58,9 +63,22 @@ def test_mirror_symmetric_sections_are_never_flipped(seed):
     assert not any(pose.flip or abs(pose.rotation_deg) > 20 for pose in align(sections))
 
 
+@given(st.lists(st.floats(-0.5, 0.5), min_size=1, max_size=6))
+def test_flips_are_the_best_of_every_combination(evidence):
+    def worth(flips):
+        return np.dot(np.diff(flips), np.subtract(evidence, _CHANGE_COST)) - _FLIP_COST * sum(flips)
+
+    best = max(map(worth, product((False, True), repeat=len(evidence) + 1)))
+    assert worth(choose_flips(evidence, [None] * (len(evidence) + 1))) == pytest.approx(best)
+
+
+def test_one_clear_mismatch_flips_one_section_and_not_all_that_follow():
+    assert choose_flips([0.02, 0.25, -0.1, -0.1], [None] * 5) == [False, True, False, False, False]
+
+
 def test_the_users_values_win_and_the_others_follow_them():
-    given = [{}, {"rotation_deg": 400}, {"rotation_deg": 10, "flip": True}]
-    poses = align([section(gland=LOPSIDED, given=values) for values in given])
+    stated = [{}, {"rotation_deg": 400}, {"rotation_deg": 10, "flip": True}]
+    poses = align([section(gland=LOPSIDED, given=values) for values in stated])
     assert turns(poses) == [(False, 40), (False, 40), (True, 10)]
     assert [pose.rotation_basis for pose in poses] == [Basis.FOUND, Basis.GIVEN, Basis.GIVEN]
 

@@ -8,9 +8,11 @@ from glandmap.errors import FileError, UsageError
 from glandmap.pipeline.case import map_case, refresh_cases
 from glandmap.pipeline.case.table import read_cases
 from glandmap.results.case import load_case
+from glandmap.results.corrections import write_corrections
 from glandmap.tables import read_table
 from tests.support.case import LOPSIDED, ellipse, ellipsoid_section, write_section, write_table
 from tests.support.results import disc, painted_result
+from tests.support.review import corrections_of, reject
 from tests.support.slides import section, write_tiff
 
 DISC_CC = np.pi * 9 * 4 / 1000
@@ -136,6 +138,16 @@ def test_a_case_follows_its_sections_saved_results_with_no_model_or_slide(tmp_pa
     assert refresh_cases(tmp_path) == []
 
 
+def test_a_pathologists_corrections_reach_the_case(tmp_path):
+    result = painted_result([(3, disc(4, 4.5, 3)), (5, disc(11, 1, 0.5))])
+    result.save(tmp_path / "s")
+    write_corrections(tmp_path / "s", corrections_of(result, reject(result, 2)))
+    case = map_case(write_table(tmp_path, [{"path": "s"}]), tmp_path / "out", spacing_mm=4)
+    assert (case.sections[0].origin, case.grade_group) == ("reviewed", 1)
+    assert case.tumour_cc == pytest.approx(DISC_CC, rel=0.01)
+    assert "the model, as reviewed" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -165,6 +177,7 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path, row):
     ("text", "cause"),
     [
         ("path,anotations\ns.png,s.geojson", "none named 'annotations'"),
+        ("path,spacing_mm\ns.png,3", "is not read"),
         ("path,position_um\ns.png,4000", "none named 'position_mm'"),
         ("path,position_mm\ns.png,0\ns.png,", "line 3, column 'position_mm'"),
         ("path,position_mm\ns.png,0\ns.png,4000", "4000 mm long"),

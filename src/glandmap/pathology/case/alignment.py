@@ -11,6 +11,7 @@ import shapely
 from shapely import MultiPolygon
 
 from glandmap.geometry import UM_PER_MM
+from glandmap.pathology.case.flips import choose_flips, clear_flips
 from glandmap.pathology.case.likeness import (
     STEP_DEG,
     TURNS_DEG,
@@ -23,9 +24,8 @@ from glandmap.pathology.case.likeness import (
 from glandmap.pathology.case.section import Section
 from glandmap.records import Record
 
-# How much higher another pose must score to overrule the scan, and how far a turn must stand out at all.
+# How much higher another turn must score to overrule the scan, and how far a turn must stand out at all.
 _TURN_MARGIN = 0.15
-_FLIP_MARGIN = 0.15
 _LEAST_PROMINENCE = 0.12
 # Turns that are closer than this are the same answer.
 _SAME_TURN_DEG = 30.0
@@ -78,9 +78,13 @@ def align(sections: Sequence[Section]) -> list[Pose]:
         return [as_scanned(section) for section in sections]
     sketches = [sketch(section) for section in sections]
     given = [index for index, section in enumerate(sections) if section.rotation_deg is not None]
-    scores = neighbour_scores(sketches) if len(given) < len(sections) else []
-    starts = given[:1] or range(len(sections))
-    turns = min((_walk(sections, scores, start) for start in starts), key=_departure)
+    turns = [_as_given(section) for section in sections]
+    if len(given) < len(sections):
+        scores = neighbour_scores(sketches)
+        flipped = _with_flips(turns, scores)
+        turns = min(
+            (_walk(flipped, scores, start) for start in given[:1] or range(len(sections))), key=_departure
+        )
     posed = [each.posed(turn.flip, turn.rotation_deg) for each, turn in zip(sketches, turns, strict=True)]
     steps_um = [best_shift_um(*pair) for pair in pairwise(posed)]
     centres_um = np.cumsum([np.zeros(2), *steps_um], axis=0)
@@ -98,11 +102,24 @@ def _as_given(section: Section) -> _Turn:
     )
 
 
-def _walk(sections: Sequence[Section], scores: list[Floats], start: int) -> list[_Turn]:
-    """Hold one section still, and fit the others outwards from it."""
-    turns = [_as_given(section) for section in sections]
-    for index in [*range(start + 1, len(sections)), *reversed(range(start))]:
-        if sections[index].rotation_deg is None:
+def _with_flips(turns: list[_Turn], scores: list[Floats]) -> list[_Turn]:
+    """A given rotation means nothing without its flip, so it settles that too."""
+    evidence = [float(pair[1].max() - pair[0].max()) for pair in scores]
+    fixed = [turn.flip if Basis.GIVEN in (turn.flip_basis, turn.rotation_basis) else None for turn in turns]
+    flips = choose_flips(evidence, fixed)
+    return [
+        replace(turn, flip=flip, flip_basis=Basis.FOUND if clear else Basis.AMBIGUOUS)
+        if given is None
+        else turn
+        for turn, given, flip, clear in zip(turns, fixed, flips, clear_flips(evidence, flips), strict=True)
+    ]
+
+
+def _walk(unfitted: list[_Turn], scores: list[Floats], start: int) -> list[_Turn]:
+    """Hold one section still, and turn the others to fit, outwards from it."""
+    turns = list(unfitted)
+    for index in [*range(start + 1, len(turns)), *reversed(range(start))]:
+        if turns[index].rotation_basis is not Basis.GIVEN:
             forwards = index > start
             fits = scores[index - 1] if forwards else _from_the_other_side(scores[index])
             turns[index] = _fit(turns[index], turns[index - 1 if forwards else index + 1], fits)
@@ -115,11 +132,6 @@ def _from_the_other_side(scores: Floats) -> Floats:
 
 
 def _fit(turn: _Turn, neighbour: _Turn, scores: Floats) -> _Turn:
-    if turn.flip_basis is not Basis.GIVEN:
-        unflipped, flipped = scores.max(axis=1)[[int(neighbour.flip), int(not neighbour.flip)]]
-        clear = abs(flipped - unflipped) > _FLIP_MARGIN
-        basis = Basis.FOUND if clear else Basis.AMBIGUOUS
-        turn = replace(turn, flip=bool(clear and flipped > unflipped), flip_basis=basis)
     curve = scores[int(turn.flip != neighbour.flip)]
     if curve.max() - np.median(curve) < _LEAST_PROMINENCE:
         return replace(turn, rotation_basis=Basis.AMBIGUOUS)
@@ -141,7 +153,7 @@ def _fit(turn: _Turn, neighbour: _Turn, scores: Floats) -> _Turn:
 def _departure(turns: list[_Turn]) -> int:
     """Count how far a stack is from its scans. Past a small turn, one turn is as likely as another."""
     return round(
-        sum(min(abs(turn.rotation_deg), _SAME_TURN_DEG) + _SAME_TURN_DEG * turn.flip for turn in turns)
+        sum(_SAME_TURN_DEG if turn.flip else min(abs(turn.rotation_deg), _SAME_TURN_DEG) for turn in turns)
     )
 
 

@@ -52,6 +52,9 @@ def read_cases(path: StrPath, spacing_mm: float, mpp: float | None = None) -> li
 def _check_columns(table: Table) -> None:
     """A misspelt column would silently lose its effect: the model would take the place of outlines."""
     spare = [column for column in table.columns if column not in ("path", *_OTHER_NAMES)]
+    if spacing := next((name for name in spare if name.startswith("spacing")), None):
+        cause = f"has a column '{spacing}', which is not read; use --spacing-mm, or a column position_mm"
+        raise FileError(table.path, cause)
     for column in sorted(_OTHER_NAMES.keys() - table.columns):
         longer = [name for name in spare if name.startswith(column.removesuffix("_mm").removesuffix("s"))]
         if alike := longer or get_close_matches(column, spare, cutoff=0.8):

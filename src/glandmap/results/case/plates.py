@@ -74,7 +74,7 @@ def _draw(case: Case, placed: Placed, region: RegionUm) -> Picture:
     section, mpp = placed.section, max(region.width, region.height) / PLATE_PX
     stained = Picture(posed(section.overview, section.overview_mpp, placed.pose, region, mpp), region)
     # Half muted: in so many small pictures, the stain's colour helps the eye to find its way.
-    rgb = np.asarray(cv2.addWeighted(stained.muted().rgb, 0.4, stained.rgb, 0.35, 64))
+    rgb = np.asarray(cv2.addWeighted(stained.muted().rgb, 0.4, stained.rgb, 0.35, 64), np.uint8)
     if found := case.findings[placed].probabilities:
         cover = _warped(found.cover, found.cell_um, placed.pose, region, mpp, cv2.INTER_NEAREST)
         from_corner = Picture(rgb, replace(region, left=0, top=0))

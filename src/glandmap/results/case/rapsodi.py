@@ -47,7 +47,14 @@ class _Crop:
     def write_mask(self, geometry: BaseGeometry, path: Path) -> None:
         blank = Picture(np.zeros(self.region.shape_at(self.mpp), np.uint8), self.region)
         mask = blank.filled([(geometry, (255, 255, 255))], 1).rgb
-        tifffile.imwrite(path, mask, compression="packbits", resolution=(self.dpi, self.dpi), maxworkers=1)
+        tifffile.imwrite(
+            path,
+            mask,
+            compression="zlib",
+            compressionargs={"level": 1},
+            resolution=(self.dpi, self.dpi),
+            maxworkers=1,
+        )
 
     def _pixels(self) -> NDArray[np.uint8]:
         """If the slide has moved, enlarge its stored overview."""

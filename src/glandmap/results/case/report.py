@@ -36,14 +36,14 @@ class _Cell:
 
 def render_case(case: Case) -> str:
     result, plates = case.result, draw_plates(case)
-    cells = _cells(case, plates)
+    levels = [list(level) for _, level in groupby(_cells(case, plates), lambda cell: cell.position_mm)]
     picture = next(iter(plates.values())).picture
-    columns, gallery_width = _gallery(len(cells), picture.region, len(result.notices))
+    columns, gallery_width = _gallery(levels, picture.region, len(result.notices))
     unsure = [each for each in result.sections if each.pose and each.pose.flip_basis is Basis.AMBIGUOUS]
     return render_page(
         "results/case/templates/case.html",
         result=result,
-        levels=[list(level) for _, level in groupby(cells, lambda cell: cell.position_mm)],
+        levels=levels,
         columns=columns,
         gallery_width=gallery_width,
         frame=picture,
@@ -78,18 +78,29 @@ def _cells(case: Case, plates: dict[int, Plate]) -> list[_Cell]:
     return sorted(cells + unlisted, key=lambda cell: cell.position_mm)
 
 
-def _gallery(count: int, frame: RegionUm, notices: int) -> tuple[int, float]:
-    """Return the columns of even rows, and their share of the page's width."""
+def _gallery(levels: list[list[_Cell]], frame: RegionUm, notices: int) -> tuple[int, float]:
+    """Return the gallery's columns, and their share of the page's width."""
     height = max(_GALLERY_HEIGHT / 2, _GALLERY_HEIGHT - 2 * _LINE_HEIGHT * max(0, notices - 2))
+    count = sum(map(len, levels))
+    rows = {columns: _rows(levels, columns) for columns in range(1, count + 1)}
 
-    def picture_width(rows: int) -> float:
-        widest = 1 / max(_FEWEST_COLUMNS, math.ceil(count / rows))
-        return min(widest, (height / rows - _LINE_HEIGHT) * frame.width / frame.height)
+    def picture_width(columns: int) -> float:
+        tallest = height / rows[columns] - _LINE_HEIGHT
+        return min(1 / max(_FEWEST_COLUMNS, columns), tallest * frame.width / frame.height)
 
     # Another row has to make the pictures a third larger to be worth its room.
-    rows = max(range(1, count + 1), key=lambda rows: picture_width(rows) / rows**0.4)
-    columns = math.ceil(count / rows)
-    return columns, columns * picture_width(rows)
+    columns = max(rows, key=lambda columns: picture_width(columns) / rows[columns] ** 0.4)
+    return columns, columns * picture_width(columns)
+
+
+def _rows(levels: list[list[_Cell]], columns: int) -> int:
+    """Count the rows as a browser wraps them, keeping each level's pieces together."""
+    rows = free = 0
+    for level in levels:
+        if len(level) > free:
+            rows, free = rows + math.ceil(len(level) / columns), columns
+        free -= len(level)
+    return rows
 
 
 def _compass(orientation: Orientation) -> dict[Edge, str]:

@@ -1,6 +1,7 @@
 """The synoptic table, in the order of the CAP protocol for radical prostatectomy."""
 
 from glandmap.pathology.case import CaseLesion
+from glandmap.results.case.notices import number_ranges
 from glandmap.results.case.record import CaseResult
 from glandmap.results.pages import format_amount, format_percent
 
@@ -11,7 +12,8 @@ def synoptic_items(result: CaseResult) -> list[Item]:
     """Return each heading with its finding, or with None if that was not assessed."""
     index = result.index_lesion
     size = result.gland_size_mm and " × ".join(f"{side:.0f}" for side in result.gland_size_mm) + " mm, "
-    outside = [str(lesion.number) for lesion in result.lesions if lesion.extension_outlined]
+    outside = [lesion for lesion in result.lesions if lesion.extension_outlined]
+    touching = [lesion for lesion in result.lesions if lesion.edge_contact_mm]
     return [
         ("Prostate size, as sectioned", f"{size or ''}{format_amount(result.gland_cc)} cc"),
         ("Histologic type", None),
@@ -19,9 +21,9 @@ def synoptic_items(result: CaseResult) -> list[Item]:
         ("Intraductal carcinoma, cribriform glands, treatment effect", None),
         ("Prostate involved by tumour", f"{format_percent(result.tumour_percent)}%"),
         *(_index_items(index) if index else []),
-        ("Extraprostatic extension", f"Outlined in lesion {', '.join(outside)}" if outside else None),
+        ("Extraprostatic extension", f"Outlined in {_named(outside)}" if outside else None),
         ("Bladder neck, seminal vesicle, vascular, perineural invasion", None),
-        ("Margins", _margins(result)),
+        ("Margins", f"Not assessed. At the edge: {_named(touching)}" if touching else None),
         ("Lymph nodes, pTNM stage", None),
     ]
 
@@ -51,8 +53,5 @@ def _index_items(index: CaseLesion) -> list[Item]:
     ]
 
 
-def _margins(result: CaseResult) -> str | None:
-    touching = [str(lesion.number) for lesion in result.lesions if lesion.edge_contact_mm]
-    if not touching:
-        return None
-    return f"Not assessed. Lesion{'s' * (len(touching) > 1)} at the edge: {', '.join(touching)}"
+def _named(lesions: list[CaseLesion]) -> str:
+    return f"lesion{'s' * (len(lesions) > 1)} {number_ranges(lesion.number for lesion in lesions)}"
