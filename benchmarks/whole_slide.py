@@ -1,6 +1,6 @@
 """The whole `glandmap map` command, with all its outputs, beside its peers on the same slide.
 
-    python benchmarks/whole_slide.py SLIDE [--tiatoolbox PYTHON] [--wsinfer PYTHON] [--small IMAGE] [--model TILES]
+    python benchmarks/whole_slide.py SLIDE --tiatoolbox tia/bin/python --wsinfer wsi/bin/python
 
 Give each peer an environment of its own:
 

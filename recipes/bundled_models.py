@@ -11,6 +11,7 @@ import argparse
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import cache
 from itertools import compress
 from multiprocessing import get_context
 from pathlib import Path
@@ -55,11 +56,14 @@ def finish(name: str, whole: DenseRun, left_out: dict[str, DenseRun], parts: dic
         for part, run in left_out.items()
     }
 
-    def calibration(without: str = "") -> Calibration:
-        return Calibration.fit([image for part in scored if part != without for image in scored[part]])
+    images = [image for part in scored.values() for image in part]
 
-    # Each part is measured under a calibration that has not seen it.
-    measured = {part: list(map(calibration(without=part).apply, images)) for part, images in scored.items()}
+    @cache
+    def calibration(without: str = "") -> Calibration:
+        return Calibration.fit([image for image in images if image.source != without])
+
+    # Each source is measured under a calibration that has not seen it.
+    measured = {part: [calibration(image.source).apply(image) for image in scored[part]] for part in scored}
     model = model_card.describe(calibration().fold_into(model), measured)
     print(name, calibration(), *model.manifest.accuracy, sep="\n")
     return model

@@ -32,6 +32,10 @@ class ScoredImage:
         return self.row.label
 
     @property
+    def source(self) -> str:
+        return self.row.groups["source"]
+
+    @property
     def means(self) -> NDArray[np.float64]:
         """The mean probability of cancer, then of each pattern."""
         return probabilities_of(self.logits) @ self.weight
@@ -54,23 +58,20 @@ def score_images(model: Model, rows: Sequence[CohortRow]) -> list[ScoredImage]:
 
 @dataclass(frozen=True)
 class Calibration:
-    """A slope and a shift for each of a cell's four logits: of cancer, and of patterns 3, 4 and 5."""
+    """Platt scaling of a cell's logit of cancer, and a temperature for its patterns.
 
-    slopes: tuple[float, ...]
-    shifts: tuple[float, ...]
+    Patterns get no shift: fitted, it copies the mix of grades in the largest source and loses pattern 5.
+    """
 
-    @classmethod
-    def of(cls, slope: float, shift: float, pattern_slope: float, shift_4: float, shift_5: float) -> Self:
-        return cls((slope, *[pattern_slope] * 3), (shift, 0.0, shift_4, shift_5))
+    slope: float
+    shift: float
+    pattern_slope: float
 
     @classmethod
     def fit(cls, images: Sequence[ScoredImage]) -> Self:
-        """Minimise the log loss of the images' mean probabilities.
-
-        In detection each source has the same say. In grading each image has, which keeps pattern 5 rare.
-        """
+        """Minimise the log loss of the images' mean probabilities. Each source has the same say in detection."""
         is_cancer = np.array([image.label.is_cancer for image in images])
-        strata = [f"{image.row.groups['source']} {image.label.is_cancer}" for image in images]
+        strata = [f"{image.source} {image.label.is_cancer}" for image in images]
         _, stratum, sizes = np.unique(strata, return_inverse=True, return_counts=True)
         say = np.where(is_cancer, 1, BENIGN_COST) / sizes[stratum]
         patterns = np.array([[pattern in image.label.patterns for image in images] for pattern in PATTERNS])
@@ -80,20 +81,24 @@ class Calibration:
         starts = np.cumsum([0, *(len(image.weight) for image in images[:-1])])
 
         def loss(parameters: NDArray[np.float64]) -> float:
-            cells = probabilities_of(cls.of(*parameters).scale(logits))
+            cells = probabilities_of(cls(*parameters).scale(logits))
             means = np.add.reduceat(cells * weight, starts, axis=1)
             detection = say @ np.log(np.where(is_cancer, means[0], 1 - means[0]) + 1e-6)
             return -float(detection + np.log(means[1:] / means[0])[patterns].mean())
 
-        return cls.of(*optimize.minimize(loss, [0.5, 0, 1, 0, 0], method="L-BFGS-B").x.round(3).tolist())
+        return cls(*optimize.minimize(loss, [0.5, 0, 1], method="L-BFGS-B").x.round(3).tolist())
 
     def scale(self, logits: NDArray[np.float64]) -> NDArray[np.float64]:
-        return logits * self.slopes + self.shifts
+        return logits * self._slopes + [self.shift, 0, 0, 0]
 
     def apply(self, image: ScoredImage) -> ScoredImage:
         return replace(image, logits=self.scale(image.logits))
 
     def fold_into(self, model: Model) -> Model:
         head = Head.of(model)
-        head = replace(head, weight=head.weight * self.slopes, bias=self.scale(head.bias))
+        head = replace(head, weight=head.weight * self._slopes, bias=self.scale(head.bias))
         return replace(model, arrays={**model.arrays, **head.arrays()})
+
+    @property
+    def _slopes(self) -> list[float]:
+        return [self.slope, *[self.pattern_slope] * len(PATTERNS)]

@@ -5,11 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.metrics import roc_auc_score
 
 from glandmap.labels import Label
 from glandmap.learning.metrics import auc, bootstrap_interval
 from glandmap.models import Accuracy, Model
 from recipes.calibration import ScoredImage
+
+Statistic = Callable[[NDArray[np.intp]], float | None]
 
 CREDITS = {
     "zurich": ("Arvaniti et al., Sci Rep 2018, doi:10.7910/DVN/OCYCMP", "CC0"),
@@ -18,10 +21,12 @@ CREDITS = {
     "panda": ("Bulten et al., Nat Med 2022; Radboud UMC and Karolinska Institutet", "CC BY-NC-SA 4.0"),
 }
 LIMITS = (
-    "Accuracy was measured on patches of 150 to 1,000 µm, by the same recipe trained without them. "
-    "It has not been measured on whole mounts.",
-    "It has seen little pattern 5, and almost no fat, nerve, seminal vesicle, urothelium, inflammation or PIN. "
-    "It can take these for cancer.",
+    "Accuracy was measured on patches, by the same recipe trained without them, and not on whole mounts. "
+    "The recipe was revised once after a first look at these tests, so the figures may flatter it.",
+    "It misses most of the patches that PANDA's machine-made masks from Karolinska call pattern 3. Many of "
+    "them show only stroma or benign-looking glands, but subtle low-grade cancer may be missed too.",
+    "It has seen little pattern 5, and almost no fat, nerve, seminal vesicle, urothelium, inflammation or "
+    "PIN. It can take these for cancer, and it does not notice tissue from another organ.",
     "Grades are less reliable than detection. Have a pathologist review both.",
 )
 # The other two folds, with the source `rings`, chose the network, the loss and the length of training.
@@ -52,7 +57,10 @@ def describe(model: Model, measured: Mapping[str, Sequence[ScoredImage]]) -> Mod
     update = {
         "training_data": sources,
         "licence": "CC BY-NC-SA 4.0 (non-commercial), because of PANDA" if has_panda else "CC BY 4.0",
-        "accuracy": tuple(figure for name, images in tests.items() for figure in _measure(name, images)),
+        "accuracy": (
+            *(figure for name, images in tests.items() for figure in _measure(name, images)),
+            _slide_weighted_auc(panda),
+        ),
         "limits": LIMITS,
     }
     return replace(model, manifest=model.manifest.model_copy(update=update))
@@ -60,6 +68,32 @@ def describe(model: Model, measured: Mapping[str, Sequence[ScoredImage]]) -> Mod
 
 def _of_site(images: Sequence[ScoredImage], site: str) -> list[ScoredImage]:
     return [image for image in images if image.row.groups["site"] == site]
+
+
+def _slide_weighted_auc(images: Sequence[ScoredImage]) -> Accuracy:
+    """One slide gives a fifth of PANDA's cancer patches. Here each slide counts once."""
+    scores = np.array([image.means[0] for image in images])
+    is_cancer = np.array([image.label.is_cancer for image in images])
+    _, slide, sizes = np.unique(
+        [image.row.patient for image in images], return_inverse=True, return_counts=True
+    )
+
+    def statistic(rows: NDArray[np.intp]) -> float:
+        return roc_auc_score(is_cancer[rows], scores[rows], sample_weight=1 / sizes[slide[rows]])
+
+    return _figure("AUC, cancer", "– each slide counting once", statistic, np.arange(len(images)), slide)
+
+
+def _figure(
+    metric: str, tested_on: str, statistic: Statistic, rows: NDArray[np.intp], groups: NDArray
+) -> Accuracy:
+    interval = bootstrap_interval(lambda drawn: statistic(rows[drawn]), groups[rows])
+    return Accuracy(
+        metric=metric,
+        tested_on=tested_on,
+        value=round(statistic(rows), 3),
+        interval_95=np.round(interval, 3).tolist(),
+    )
 
 
 def _measure(tested_on: str, images: Sequence[ScoredImage]) -> Iterator[Accuracy]:
@@ -72,7 +106,7 @@ def _measure(tested_on: str, images: Sequence[ScoredImage]) -> Iterator[Accuracy
     # In PANDA the site gives the pattern away, so grading is judged within one site.
     one_site = len({image.row.groups.get("site") for image in images}) == 1
     can_grade = one_site and min(is_3.sum(), is_4.sum()) >= _MIN_IMAGES_A_PATTERN
-    statistics: dict[str, tuple[NDArray[np.bool_], Callable[[NDArray[np.intp]], float | None]]] = {
+    statistics: dict[str, tuple[NDArray[np.bool_], Statistic]] = {
         "AUC, cancer": (np.ones_like(is_cancer), lambda rows: auc(is_cancer[rows], means[rows, 0])),
         "Cancer missed": (is_cancer, lambda rows: wrong[rows].mean()),
         "Benign called cancer": (~is_cancer, lambda rows: wrong[rows].mean()),
@@ -83,11 +117,5 @@ def _measure(tested_on: str, images: Sequence[ScoredImage]) -> Iterator[Accuracy
     }
     for metric, (counted, statistic) in statistics.items():
         rows = np.flatnonzero(counted)
-        if len(rows) and (value := statistic(rows)) is not None:
-            interval = bootstrap_interval(lambda drawn, f=statistic, r=rows: f(r[drawn]), groups[rows])
-            yield Accuracy(
-                metric=metric,
-                tested_on=tested_on,
-                value=round(value, 3),
-                interval_95=np.round(interval, 3).tolist(),
-            )
+        if len(rows) and statistic(rows) is not None:
+            yield _figure(metric, tested_on, statistic, rows, groups)

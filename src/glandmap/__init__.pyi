@@ -1,10 +1,14 @@
 from . import phase as phase
 from .annotations import read_annotations as read_annotations
 from .errors import GlandmapError as GlandmapError
+from .learning import evaluate as evaluate
+from .learning import train as train
 from .models import load_model as load_model
 from .pathology import gleason_score as gleason_score
 from .pipeline import map_slide as map_slide
 from .pipeline import map_slides as map_slides
+from .pipeline.case import map_case as map_case
 from .results import load_result as load_result
+from .results.case import load_case as load_case
 from .slides import open_slide as open_slide
 from .texture import texture_features as texture_features

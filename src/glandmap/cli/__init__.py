@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit with its status."""
     # By default the collector rescans the libraries many times while they load, and again at exit.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}")
     try:
@@ -30,3 +30,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except GlandmapError as error:
         typer.echo(f"error: {error}", err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _skip_last_collection() -> None:
+    # torch's compiler would report whatever is left uncollected as a leak.
+    if "torch" not in sys.modules:
+        gc.freeze()

@@ -25,7 +25,7 @@ class Canvas:
         return x + 1j * y
 
     def packed(self, smallest_um: float, largest_um: float, tries: int) -> list[tuple[complex, float]]:
-        """Return the centres and radii of discs that do not overlap, by throwing darts from large to small."""
+        """Return centres and radii of discs that do not overlap, by throwing darts from large to small."""
         centres, radii = np.empty(0, complex), np.empty(0)
         for radius in np.geomspace(largest_um, smallest_um, tries):
             centre = complex(*self.random.uniform(0, SIDE_UM, 2))

@@ -17,9 +17,11 @@ from glandmap.pathology.shapes import group_nearby
 CRACK_UM = 150.0
 MIN_CORE_MM2 = 0.05
 _STEP_UM = 25.0
+_STRETCH_UM = 600.0
+_MIN_STRETCHES = 3
 _MAX_STEPS = 1000
 _MAX_POINTS = 100_000
-# With a knight's moves a path is at most 3% longer than the straight line.
+# A knight's moves keep the lines of equal distance nearly round.
 _MOVES = np.array([(0, 1), (1, -2), (1, -1), (1, 0), (1, 1), (1, 2), (2, -1), (2, 1)])
 
 
@@ -51,11 +53,16 @@ def _measure(number: int, core: MultiPolygon, lesion: Lesion | None) -> Core:
     y, x = np.mgrid[top:bottom:step_um, left:right:step_um] + step_um / 2
     # Every piece lies within a crack's width of another, so this path is unbroken.
     passable = shapely.contains_xy(core.buffer(CRACK_UM / 2 + step_um), x, y)
-    steps = _steps_from_one_end(shapely.contains_xy(core, x, y), passable)
+    inside = shapely.contains_xy(core, x, y)
+    points = np.column_stack([x[inside], y[inside]])
+    centreline = _centreline(points, _steps_from_one_end(inside, passable)[inside] * step_um)
+    along_um = shapely.line_locate_point(centreline, shapely.points(points))
 
     def length_mm(part: BaseGeometry) -> float:
-        along = steps[shapely.contains_xy(part, x, y)]
-        return len(np.unique(np.round(along[np.isfinite(along)]))) * step_um / UM_PER_MM
+        stops_um = np.sort(along_um[shapely.contains_xy(part, *points.T)])
+        gaps_um = np.diff(stops_um, prepend=-np.inf)
+        # Each point stands for one step, and a longer gap is not part of the length.
+        return float(np.where(gaps_um > 2 * step_um, step_um, gaps_um).sum()) / UM_PER_MM
 
     return Core(
         number=number,
@@ -64,6 +71,18 @@ def _measure(number: int, core: MultiPolygon, lesion: Lesion | None) -> Core:
         centre_mm=(core.centroid.x / UM_PER_MM, core.centroid.y / UM_PER_MM),
         **{name: getattr(lesion, name, None) for name in Grading.model_fields},
     )
+
+
+def _centreline(points: NDArray[np.float64], from_end_um: NDArray[np.float64]) -> shapely.LineString:
+    """Return a line through the middle of a core's points, which runs on well past both ends."""
+    # The first and last stretches are lopsided, since distances start at a corner.
+    stretch = from_end_um // _STRETCH_UM
+    line = np.array([points[stretch == number].mean(0) for number in np.unique(stretch)[1:-1]])
+    if len(line) < _MIN_STRETCHES:
+        long_axis = np.linalg.eigh(np.cov(points.T))[1][:, -1]
+        line = points.mean(0) + np.outer([0, _STRETCH_UM], long_axis)
+    before, after = (end + 10 * (end - inner) for end, inner in (line[:2], line[:-3:-1]))
+    return shapely.LineString([before, *line, after])
 
 
 def _steps_from_one_end(inside: NDArray[np.bool_], passable: NDArray[np.bool_]) -> NDArray[np.float64]:

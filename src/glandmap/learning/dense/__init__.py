@@ -1,4 +1,4 @@
-"""The recipe of the dense network. Everything here but this file and `plan` needs the `train` extra."""
+"""The recipe of the dense network. Training it needs the `train` extra."""
 
 from collections.abc import Sequence
 from dataclasses import replace

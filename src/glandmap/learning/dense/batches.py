@@ -14,7 +14,7 @@ from glandmap.errors import GlandmapError
 from glandmap.learning.cohort import CohortRow
 from glandmap.learning.dense.augment import Augmenter, random_edge, random_views, view
 from glandmap.learning.dense.balance import drawing_weights, site_logits
-from glandmap.learning.dense.networks import STRIDE_PX
+from glandmap.learning.dense.plan import STRIDE_PX
 from glandmap.learning.dense.tiles import Tiles
 from glandmap.learning.targets import TILE_CELLS
 

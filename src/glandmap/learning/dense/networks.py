@@ -4,11 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from glandmap.errors import GlandmapError
-from glandmap.learning.dense.plan import COMPACT
+from glandmap.learning.dense.plan import COMPACT, STRIDE_PX
 from glandmap.learning.onnx_export import Standardisation
 
-MPP = 2.0
-STRIDE_PX = 16
 STANDARDISATION = Standardisation(centre=153, spread=63.75)
 
 # Kernel, stride and channels of each layer: 2,750 multiplications a pixel, a tenth of a cut ResNet18's.

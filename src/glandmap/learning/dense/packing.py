@@ -11,7 +11,8 @@ from glandmap.labels import Label
 from glandmap.learning.cohort import CohortRow
 from glandmap.learning.dense.batches import Batches
 from glandmap.learning.dense.fitting import Classifier
-from glandmap.learning.dense.networks import MPP, STANDARDISATION, STRIDE_PX, make_network, standardised
+from glandmap.learning.dense.networks import STANDARDISATION, make_network, standardised
+from glandmap.learning.dense.plan import MPP, STRIDE_PX
 from glandmap.learning.onnx_export import export_network
 from glandmap.learning.provenance import fingerprint_arrays, training_sources
 from glandmap.learning.targets import BENIGN, GRADED

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from glandmap.errors import UsageError
 
+MPP = 2.0
+STRIDE_PX = 16
 COMPACT = "compact"
 
 
@@ -12,7 +14,7 @@ class Plan:
     """The defaults are the recipe of the bundled models. `architecture` is "compact" or a timm model."""
 
     architecture: str = COMPACT
-    steps: int = 9000
+    steps: int = 8000
     batch_crops: int = 256
     learning_rate: float = 4e-3
     weight_decay: float = 0.2

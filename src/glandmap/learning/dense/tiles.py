@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glandmap.learning.cohort import CohortRow
-from glandmap.learning.dense.networks import MPP, STRIDE_PX
+from glandmap.learning.dense.plan import MPP, STRIDE_PX
 from glandmap.learning.targets import TARGET_LAYERS, TILE_CELLS, cell_targets, choose_tiles
 from glandmap.models.trunk import read_mirrored
 from glandmap.parallel import map_threads

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from glandmap.errors import GlandmapError
-from glandmap.learning.cohort import CohortRow, fingerprint
+from glandmap.learning.cohort import CohortRow
 from glandmap.learning.dense.batches import Batches
 from glandmap.learning.dense.fitting import Classifier, fit
 from glandmap.learning.dense.networks import make_network
@@ -19,6 +19,7 @@ from glandmap.learning.dense.packing import pack, unpack
 from glandmap.learning.dense.plan import Plan
 from glandmap.learning.dense.tiles import Tiles
 from glandmap.models import Model
+from glandmap.results.fingerprints import fingerprint
 
 _MAX_SAMPLE_CROPS = 1536
 
