@@ -46,6 +46,7 @@ def test_ellipsoids_in_turned_sections_have_their_section_sum_volumes(cli, tmp_p
     assert case["gland_cc"] == pytest.approx(LOPSIDED.area * 15 / 1e9, rel=0.02)
     assert [lesion["grade_group"] for lesion in case["lesions"]] == [1, 3]
     assert (case["index_lesion_number"], case["grade_group"]) == (2, 3)
+    assert "mirrored section 4" in run.out
 
 
 @pytest.mark.parametrize(

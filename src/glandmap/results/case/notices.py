@@ -15,7 +15,7 @@ _SPACING_TOLERANCE = 0.1
 
 
 def notices(result: CaseResult) -> list[str]:
-    return [*_gaps(result), *_pieces(result), *_doubts(result), *_spacing(result)]
+    return [*_gaps(result), *_pieces(result), *_doubts(result), *_alignment(result), *_spacing(result)]
 
 
 def number_ranges(numbers: Iterable[int]) -> str:
@@ -61,7 +61,16 @@ def _doubts(result: CaseResult) -> Iterator[str]:
             )
     if strange := [section for section, limit in seen if (section.unfamiliar_mm2 or 0) > limit]:
         yield f"Some tissue of {name_sections(strange)} is unlike the model's training data: check it by eye."
-    if unsure := [each for each, _ in seen if each.pose and each.pose.rotation_basis is Basis.AMBIGUOUS]:
+
+
+def _alignment(result: CaseResult) -> Iterator[str]:
+    posed = [(section, section.pose) for section in result.sections if section.pose]
+    if mirrored := [section for section, pose in posed if pose.flip and pose.flip_basis is not Basis.GIVEN]:
+        yield (
+            f"Alignment mirrored {name_sections(mirrored)} to fit the stack, which swaps left and right there. "
+            "To overrule it, give a flip of 0 in the table."
+        )
+    if unsure := [section for section, pose in posed if pose.rotation_basis is Basis.AMBIGUOUS]:
         yield (
             f"More than one turn fits {name_sections(unsure)}, so the one nearest the scan was kept. "
             "To settle it, give a rotation in the table."
