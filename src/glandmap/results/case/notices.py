@@ -67,7 +67,7 @@ def _alignment(result: CaseResult) -> Iterator[str]:
     posed = [(section, section.pose) for section in result.sections if section.pose]
     if mirrored := [section for section, pose in posed if pose.flip and pose.flip_basis is not Basis.GIVEN]:
         yield (
-            f"Alignment mirrored {name_sections(mirrored)} to fit the stack, which swaps left and right there. "
+            f"Alignment mirrored {name_sections(mirrored)} to fit the stack, swapping left and right. "
             "To overrule it, give a flip of 0 in the table."
         )
     if unsure := [section for section, pose in posed if pose.rotation_basis is Basis.AMBIGUOUS]:
