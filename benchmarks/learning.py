@@ -3,7 +3,8 @@
     python benchmarks/learning.py selection    backward selection against SequentialFeatureSelector
     python benchmarks/learning.py folds        leave-one-patient-out Fisher against cross_val_predict
     python benchmarks/learning.py memory       `glandmap evaluate` on 286 slides and 1.3 million regions
-    python benchmarks/learning.py mapping SLIDE MODEL...   texture models against extracting the features
+    python benchmarks/learning.py mapping SLIDE MODEL    a texture model's scores against its features alone
+    python benchmarks/learning.py commands SLIDE MODEL   `glandmap map` with it against `glandmap features`
 
 The first three run on synthetic features, at the sizes of Han et al. (2020).
 """
@@ -138,41 +139,39 @@ def memory(arguments):
 
 
 def mapping(arguments):
+    model = glandmap.load_model(arguments.model)
+    maps, scorer = TextureSettings.model_validate(model.manifest.settings).maps, make_scorer(model)
     with glandmap.open_slide(arguments.slide) as slide:
         tissue = find_tissue(slide)
-        for path in arguments.models:
-            model = glandmap.load_model(path)
-            maps, scorer = TextureSettings.model_validate(model.manifest.settings).maps, make_scorer(model)
-            work = (
-                lambda maps=maps: region_features(component_regions(slide, tissue, maps)),
-                lambda scorer=scorer: scorer.score(slide, tissue),
-            )
-            extracting, scoring = (best_seconds(each, arguments.repeats) for each in work)
-            print(f"{path.name}: features {extracting:.2f} s, scores {scoring:.2f} s")
-            report("  ratio", scoring / extracting, at_most=1.1)
-    if arguments.commands:
-        with tempfile.TemporaryDirectory() as folder:
-            extract = [*GLANDMAP, "features", arguments.slide, "--region-um", maps.region_um]
-            extracting = command_cost([*extract, "-o", Path(folder, "features.csv")])
-            mapped = command_cost(
-                [*GLANDMAP, "map", arguments.slide, "--model", path, "-o", Path(folder, "map")]
-            )
-        print(f"whole commands: features {extracting}; map with {path.name}, and its report, {mapped}")
-        report("  ratio", mapped.seconds / extracting.seconds, at_most=1.1)
+        extracting = best_seconds(lambda: region_features(component_regions(slide, tissue, maps)), 2)
+        scoring = best_seconds(lambda: scorer.score(slide, tissue), 2)
+    print(f"features {extracting:.2f} s, scores {scoring:.2f} s")
+    report("ratio", scoring / extracting, at_most=1.1)
+
+
+def commands(arguments):
+    region_um = glandmap.load_model(arguments.model).manifest.window_um
+    with tempfile.TemporaryDirectory() as folder:
+        extract = [*GLANDMAP, "features", arguments.slide, "--region-um", region_um]
+        extracting = command_cost([*extract, "-o", Path(folder, "features.csv")])
+        mapped = command_cost(
+            [*GLANDMAP, "map", arguments.slide, "--model", arguments.model, "-o", Path(folder, "map")]
+        )
+    print(f"features: {extracting}; map, with its lesions and report: {mapped}")
+    report("ratio", mapped.seconds / extracting.seconds, at_most=1.1)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    commands = parser.add_subparsers(required=True)
-    parsers = {run: commands.add_parser(run.__name__) for run in (selection, folds, memory, mapping)}
+    choices = parser.add_subparsers(required=True)
+    parsers = {run: choices.add_parser(run.__name__) for run in (selection, folds, memory, mapping, commands)}
     for run, own in parsers.items():
         own.set_defaults(run=run)
     parsers[selection].add_argument("--steps-at", nargs="+", type=int, default=[10, 40, 80, FEATURES])
     parsers[memory].add_argument("runs", nargs="*", default=["fisher", "boosting --folds 5"])
-    parsers[mapping].add_argument("slide", type=Path)
-    parsers[mapping].add_argument("models", nargs="+", type=Path)
-    parsers[mapping].add_argument("--repeats", type=int, default=2)
-    parsers[mapping].add_argument("--commands", action="store_true", help="also time the whole commands")
+    for run in (mapping, commands):
+        parsers[run].add_argument("slide", type=Path)
+        parsers[run].add_argument("model", type=Path)
     arguments = parser.parse_args()
     arguments.run(arguments)
 

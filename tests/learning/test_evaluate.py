@@ -99,12 +99,13 @@ def test_nothing_about_a_left_out_patient_changes_the_fit(tmp_path, method):
 
 def test_a_patient_on_two_scanners_never_trains_for_their_own_test(tmp_path):
     cells = [
-        {"patient": patient, "scanner": scanner} for patient, scanner in ("AX", "AY", "BX", "CY", ("", "Y"))
+        {"patient": patient, "scanner_type": scanner}
+        for patient, scanner in ("AX", "AY", "BX", "CY", ("", "Y"))
     ]
     regions = prepared(planted_cohort(tmp_path, noisy_slides(5), cells))
     folds = [
         (fold.name, np.flatnonzero(fold.training).tolist(), np.flatnonzero(fold.tested).tolist())
-        for fold in Scheme(leave_out="Scanner").split(regions)
+        for fold in Scheme(leave_out="Scanner type").split(regions)
     ]
     assert folds == [("X", [3, 4], [0, 2]), ("Y", [2], [1, 3, 4])]
 

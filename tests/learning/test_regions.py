@@ -72,10 +72,10 @@ def test_features_do_not_give_away_the_size_of_a_patch(tmp_path):
         for name, label in (("small.tif", "G3"), ("large.tif", "benign"))
     ]
     small, large = prepared(write_cohort(tmp_path, rows), Measure.TEXTURE).read(Measure.TEXTURE, np.arange(2))
-    for name in ("energy", "glrlm_grey_level_non_uniformity_d1"):
-        assert small[FEATURE_NAMES.index(name)] == pytest.approx(large[FEATURE_NAMES.index(name)], rel=0.15)
+    energy = FEATURE_NAMES.index("energy")
+    assert small[energy] == pytest.approx(large[energy], rel=0.01)
     used = train(tmp_path / "cohort.csv", "boosting", cache=tmp_path).manifest.settings["features"]
-    assert len(used) == 140
+    assert len(used) == 136
     assert "glrlm_long_run_emphasis_d1" not in used
 
 

@@ -141,6 +141,18 @@ def test_dice_area_error_and_kappa_of_a_known_map(folder, fisher, tmp_path, cli,
     assert found["grading"]["kappa"] >= 0.5
 
 
+def test_a_blank_slide_takes_no_part_and_maps_as_no_tissue(folder, fisher, tmp_path, options):
+    blank = write_slide(tmp_path / "blank.tif", np.full((480, 480, 3), 243, np.uint8))
+    rows = [{"path": blank, "label": "G3", "patient": "blank"}]
+    rows += [
+        {"path": folder / f"{n}.tif", "annotations": folder / f"{n}.geojson", "patient": n} for n in (0, 1)
+    ]
+    found = evaluate(write_cohort(tmp_path, rows), ["logistic", "colour"], **options)
+    assert found.metrics["logistic"]["regions"] == 16
+    assert found.notes == ["1 image(s) had no region of tissue with a known label, and took no part."]
+    assert glandmap.map_slide(blank, model=fisher).status == "no_tissue"
+
+
 def test_the_sweep_changes_one_setting_at_a_time(folder, options, monkeypatch):
     monkeypatch.setattr(experiments, "SWEPT_REGIONS_UM", (120.0, 240.0))
     monkeypatch.setattr(experiments, "SWEPT_REDUCTIONS", (0.25, 1.0))

@@ -79,7 +79,8 @@ class TileScorer:
             wanted = (region for region in found if grid.wanted[region.row, region.column])
             done = map_threads(score_maps, _batches(wanted, self._batch_size), workers)
         else:
-            batches = list(_batches(map(tuple, np.argwhere(grid.wanted).tolist()), self._batch_size))
+            cells = ((row, column) for row, column in np.argwhere(grid.wanted).tolist())
+            batches = list(_batches(cells, self._batch_size))
             done = track(map_threads(score_cells, batches, workers), "Scoring regions", len(batches))
         for _ in done:
             pass

@@ -15,7 +15,7 @@ from glandmap.learning.evaluation.summary import Summary
 # Okabe and Ito's colours, which survive colour blindness.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
-_GUIDE = {"color": "#9aa3af", "linewidth": 0.8, "zorder": 0}
+_GUIDE: dict[str, Any] = {"color": "#9aa3af", "linewidth": 0.8, "zorder": 0}
 _MOST_CURVE_POINTS = 2000
 _CURVE_MEASURES = {
     "auc": "AUC",

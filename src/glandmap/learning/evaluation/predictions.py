@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from glandmap.learning.evaluation.splits import Fold
 from glandmap.learning.methods import PREDICTION, Learner
@@ -52,8 +53,11 @@ def cross_predict(learner: Learner, regions: Regions, folds: Sequence[Fold], thr
         return learner.fit(fold.training).predict(fold.tested, threshold)
 
     values = np.zeros(len(regions.table), PREDICTION)
-    outcomes = map_threads(run, folds, regions.options.workers if learner.concurrent else 1)
-    for fold, outcome in zip(folds, track(outcomes, learner.description, len(folds)), strict=True):
-        values[regions.of(fold.tested)] = outcome
+    side_by_side = learner.concurrent and len(folds) > 1
+    outcomes = map_threads(run, folds, regions.options.workers if side_by_side else 1)
+    # With a fold on every core, the linear algebra's own threads would only wait for each other.
+    with threadpool_limits(1 if side_by_side else None, "blas"):
+        for fold, outcome in zip(folds, track(outcomes, learner.description, len(folds)), strict=True):
+            values[regions.of(fold.tested)] = outcome
     indices = regions.of(np.logical_or.reduce([fold.tested for fold in folds]))
     return Predictions(regions, indices, values[indices], threshold)

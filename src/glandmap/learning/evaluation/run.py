@@ -1,6 +1,7 @@
 """From a cohort to the results of several methods, all tested on the same regions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -49,33 +50,29 @@ def evaluate(
     scheme, checked = Scheme(folds, leave_out), Options.checked(chosen, **options)
     _check_request(chosen, finished, threshold, trains=bool(folds or leave_out or curve or sweep))
     regions = Regions(open_cohort(cohort, checked.labels), checked)
-    learners: dict[str, Learner] = {method.value: make_learner(method, regions) for method in chosen}
-    for source in finished:
-        model = load_model(source)
-        learners[_free_name(source, model, learners)] = FixedLearner(model, regions)
-    testable = (
-        [bool(group) for group in scheme.groups(regions.cohort)] if chosen else [True] * len(regions.cohort)
-    )
-    _refuse_training_images(learners.values(), regions.cohort, testable)
+    learners = _make_learners(chosen, finished, regions)
+    testable = np.array(scheme.groups(regions.cohort)) != "" if chosen else np.ones(len(regions.cohort), bool)
+    _refuse_training_images(learners.values(), regions.cohort, testable | curve)
 
     regions.prepare(measure for learner in learners.values() for measure in learner.measures)
     if not len(regions.table):
         raise FileError(regions.cohort.path, "has no region of tissue whose label is known")
-    splits, notes = usable_folds(scheme, regions) if chosen else (_one_test(regions), [])
+    splits, notes = usable_folds(scheme, regions) if chosen else ([], [])
+    tested = np.logical_or.reduce([fold.tested for fold in splits] or [regions.class_counts.sum(1) > 0])
     growing = curve_folds(regions) if curve else []
-    tested = np.logical_or.reduce([fold.tested for fold in splits])
     summaries, extras = {}, {}
     for name, learner in learners.items():
-        own = splits if name in chosen else [Fold("all", ~tested, tested)]
-        summaries[name] = Summary(cross_predict(learner, regions, own, threshold))
-        extra: Json = {"description": learner.description}
-        extra["validation"] = str(scheme) if name in chosen else "a finished model on new images"
-        if curve and name in chosen:
+        trains = name in chosen
+        own_folds = splits if trains else [Fold("all", ~tested, tested)]
+        summaries[name] = Summary(cross_predict(learner, regions, own_folds, threshold))
+        validation = str(scheme) if trains else "a finished model on new images"
+        extra: Json = {"description": learner.description, "validation": validation}
+        if curve and trains:
             extra["training_curve"] = training_curve(learner, regions, growing, threshold)
-        if sweep and name in chosen and name not in DENSE_MODELS:
+        if sweep and trains and name not in DENSE_MODELS:
             extra["region_sweep"] = list(sweep_regions(Method(name), regions, scheme, threshold))
         extras[name] = extra
-    return Evaluation(regions, summaries, extras, [*notes, *_notes(regions, tested, np.array(testable))])
+    return Evaluation(regions, summaries, extras, [*notes, *_notes(regions, tested, testable)])
 
 
 def _check_request(
@@ -91,30 +88,29 @@ def _check_request(
         raise UsageError(f"threshold must lie between 0 and 1, not {threshold}")
 
 
-def _free_name(source: ModelSource, model: Model, taken: Mapping[str, object]) -> str:
-    """Name a model's results after its file, without the suffix."""
-    name = model.manifest.name if isinstance(source, Model) else Path(source).stem
-    while name in taken:
-        name += " (model)"
-    return name
+def _make_learners(
+    methods: Sequence[Method], models: Sequence[ModelSource], regions: Regions
+) -> dict[str, Learner]:
+    """Name a finished model after its file, without the suffix."""
+    learners = {method.value: make_learner(method, regions) for method in methods}
+    for source in models:
+        name = source.manifest.name if isinstance(source, Model) else Path(source).stem
+        while name in learners:
+            name += " (model)"
+        learners[name] = FixedLearner(load_model(source), regions)
+    return learners
 
 
-def _refuse_training_images(learners: Iterable[Learner], cohort: Cohort, testable: Sequence[bool]) -> None:
+def _refuse_training_images(learners: Iterable[Learner], cohort: Cohort, testable: Images) -> None:
     for model in (learner.start for learner in learners if learner.start):
         known = training_fingerprints(model)
-        if seen := [
-            row for row, tested in zip(cohort, testable, strict=True) if tested and row.fingerprint in known
-        ]:
+        if seen := [row for row in compress(cohort, testable) if row.fingerprint in known]:
             raise FileError(
                 cohort.path,
                 f"has {len(seen):,} image(s) that the model {model.manifest.name} was trained on, such as "
-                f"{seen[0].path.name}. Testing on them would overstate its accuracy: remove those patients",
+                f"{seen[0].path.name}. Testing on them would overstate its accuracy: remove those "
+                "patients, or choose another model with --model or --from",
             )
-
-
-def _one_test(regions: Regions) -> list[Fold]:
-    tested = regions.class_counts.any(1)
-    return [Fold("all", ~tested, tested)]
 
 
 def _notes(regions: Regions, tested: Images, testable: Images) -> list[str]:

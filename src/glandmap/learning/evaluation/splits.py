@@ -9,6 +9,7 @@ from glandmap.errors import FileError, UsageError
 from glandmap.learning.cohort import Cohort
 from glandmap.learning.folds import assign_folds
 from glandmap.learning.regions import Images, Regions
+from glandmap.tables import column_key
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Scheme:
 
     @property
     def column(self) -> str:
-        return " ".join((self.leave_out or "patient").lower().replace("_", " ").split())
+        return column_key(self.leave_out or "patient")
 
     def __str__(self) -> str:
         return f"{self.folds}-fold, grouped by patient" if self.folds else f"leave one {self.column} out"

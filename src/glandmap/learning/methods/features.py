@@ -31,7 +31,9 @@ _TUNING_REGIONS = 60_000
 _TUNING_PATIENTS = (4, 30)
 # A small region cuts long runs short, and no scaling undoes that.
 _FREE_OF_SIZE = tuple(
-    column for column, name in enumerate(FEATURE_NAMES) if "long_run" not in name and "run_length" not in name
+    column
+    for column, name in enumerate(FEATURE_NAMES)
+    if "long_run" not in name and "non_uniformity" not in name
 )
 _CLASSIFIER_NAMES = {
     Method.FISHER: "Fisher's discriminant",

@@ -100,7 +100,7 @@ class Regions:
         """Return a measure of one or more regions."""
 
         def pick(values: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:
-            return np.asarray(values[places] if columns is None else values[np.ix_(places, columns)])
+            return np.asarray(values[places] if columns is None else values[places[:, None], columns])
 
         if kind in self._resident:
             return pick(self._resident[kind], indices)
