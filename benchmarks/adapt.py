@@ -1,6 +1,6 @@
 """What `adapt` gains from two marked patients, and how long it takes on ten whole mounts.
 
-    python benchmarks/adapt.py [--cohort COHORT.csv] [--model open] [--slide SLIDE OUTLINES]
+    python -m benchmarks.adapt [--cohort COHORT.csv] [--model open] [--slide SLIDE OUTLINES]
 
 The cohort's rows each have a `label` and a `patient`. Each trial adapts to one benign patient and one with
 cancer, and is tested on all the others.
@@ -11,8 +11,8 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from harness import best_seconds, report
 
+from benchmarks.harness import best_seconds, report
 from glandmap import open_slide
 from glandmap.labels import Label
 from glandmap.learning.adapt import adapt_model
@@ -27,8 +27,9 @@ MIN_IMAGES = 10
 
 def tissue_features(trunk, row):
     with open_slide(row.path, mpp=row.mpp) as slide:
-        share = find_tissue(slide).fraction(trunk.cell_um)
-        features = trunk.run(slide, tuple(slice(0, side) for side in share.shape)).features
+        tissue = find_tissue(slide)
+        share = tissue.fraction(trunk.cell_um)
+        features = trunk.run(slide, tissue, tuple(slice(0, side) for side in share.shape)).features
     return features.reshape(share.size, -1), share.ravel() / share.sum()
 
 
@@ -65,9 +66,8 @@ def measure_gain(model, rows, trials):
         outcomes.append([figures(each, *zip(*others, strict=True)) for each in (model, adapted)])
     for name in outcomes[0][0]:
         before, after = np.array([[outcome[name] for outcome in pair] for pair in outcomes]).T
-        print(
-            f"{name}: {before.mean():.3f} before, {after.mean():.3f} after, higher in {sum(after > before)} of {trials}"
-        )
+        higher = f"higher in {sum(after > before)} of {trials}"
+        print(f"{name}: {before.mean():.3f} before, {after.mean():.3f} after, {higher}")
 
 
 def main():

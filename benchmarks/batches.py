@@ -1,9 +1,9 @@
 """Many small images on one machine, and slides on a dask cluster on loopback. Whole commands are timed.
 
-python benchmarks/batches.py patches FOLDER --mpp 1    1,000 patches, and the same run repeated
-python benchmarks/batches.py start IMAGE               one small image, start-up included
-python benchmarks/batches.py scaling SLIDE             two one-thread workers against one
-python benchmarks/batches.py memory FOLDER --mpp 1     the client's memory for 100 and 1,000 slides
+python -m benchmarks.batches patches FOLDER --mpp 1    1,000 patches, and the same run repeated
+python -m benchmarks.batches start IMAGE               one small image, start-up included
+python -m benchmarks.batches scaling SLIDE             two one-thread workers against one
+python -m benchmarks.batches memory FOLDER --mpp 1     the client's memory for 100 and 1,000 slides
 """
 
 import argparse
@@ -13,8 +13,7 @@ from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 
-from harness import GLANDMAP, Cost, command_cost, report
-
+from benchmarks.harness import GLANDMAP, Cost, command_cost, report
 from glandmap.pipeline.inputs import find_slides
 
 

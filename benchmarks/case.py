@@ -1,6 +1,6 @@
 """A case of 8 whole mounts, from finished section results, against the mapping of one of them.
 
-    python benchmarks/case.py SLIDE...
+    python -m benchmarks.case SLIDE...
 
 The slides are repeated until there are 8 sections. Each is loaded, aligned and exported on its own.
 """
@@ -10,8 +10,7 @@ import tempfile
 from itertools import cycle, islice
 from pathlib import Path
 
-from harness import GLANDMAP, command_cost, report
-
+from benchmarks.harness import GLANDMAP, command_cost, report
 from glandmap.results.case import load_case
 from glandmap.tables import write_csv
 

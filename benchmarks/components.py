@@ -1,6 +1,6 @@
 """The threshold search against scipy, and a slide's features against the bare decoding of its tiles.
 
-    python benchmarks/components.py SLIDE [--rule paper]
+    python -m benchmarks.components SLIDE [--rule paper]
 
 SLIDE is a TIFF or SVS with JPEG tiles, scanned at 0.5 µm/px.
 """
@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 import simplejpeg
 import tifffile
-from harness import GLANDMAP, best_seconds, command_cost, report
 from scipy import ndimage
 
+from benchmarks.harness import GLANDMAP, best_seconds, command_cost, report
 from glandmap.components import Rule, haematoxylin
 from glandmap.components.squares import read_square
 from glandmap.components.survey import SAMPLE_UM, sample_cells

@@ -1,6 +1,6 @@
 """How close reading comes to bare decoding, on a tiled JPEG slide and on copies of it in other formats.
 
-python benchmarks/formats.py SLIDE.svs [--copies [WORD]]
+python -m benchmarks.formats SLIDE.svs [--copies [WORD]]
 
 "Bare" fetches and decodes the same stored tiles at the cheapest usable scale, on the same threads, and does
 nothing with them. The copies are made from the middle 6 × 6 mm of the slide.
@@ -19,9 +19,9 @@ import numpy as np
 import openslide
 import simplejpeg
 import tifffile
-from harness import best_seconds, command_cost, report
 from PIL import Image
 
+from benchmarks.harness import best_seconds, command_cost, report
 from glandmap.geometry import RegionUm
 from glandmap.parallel import map_threads
 from glandmap.slides import find_tissue, open_slide

@@ -1,10 +1,10 @@
 """Training and validation against scikit-learn, and the cost of mapping with a trained model.
 
-    python benchmarks/learning.py selection    backward selection against SequentialFeatureSelector
-    python benchmarks/learning.py folds        leave-one-patient-out Fisher against cross_val_predict
-    python benchmarks/learning.py memory       `glandmap evaluate` on 286 slides and 1.3 million regions
-    python benchmarks/learning.py mapping SLIDE MODEL    a texture model's scores against its features alone
-    python benchmarks/learning.py commands SLIDE MODEL   `glandmap map` with it against `glandmap features`
+    python -m benchmarks.learning selection    backward selection against SequentialFeatureSelector
+    python -m benchmarks.learning folds        leave-one-patient-out Fisher against cross_val_predict
+    python -m benchmarks.learning memory       `glandmap evaluate` on 286 slides and 1.3 million regions
+    python -m benchmarks.learning mapping SLIDE MODEL    a texture model's scores against its features alone
+    python -m benchmarks.learning commands SLIDE MODEL   `glandmap map` with it against `glandmap features`
 
 The first three run on synthetic features, at the sizes of Han et al. (2020).
 """
@@ -15,13 +15,13 @@ import time
 from pathlib import Path
 
 import numpy as np
-from harness import GLANDMAP, best_seconds, command_cost, report
 from PIL import Image
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 import glandmap
+from benchmarks.harness import GLANDMAP, best_seconds, command_cost, report
 from glandmap.components import component_regions
 from glandmap.labels import Label
 from glandmap.learning import Method, Options, read_cohort

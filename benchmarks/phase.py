@@ -1,7 +1,7 @@
 """Speed and memory of the phase workflow beside a plain version of the same steps.
 
-    python benchmarks/phase.py reconstruct [--frames STACK.tif]
-    python benchmarks/phase.py segment [--cohort COHORT.csv --image PHASE.tif]
+    python -m benchmarks.phase reconstruct [--frames STACK.tif]
+    python -m benchmarks.phase segment [--cohort COHORT.csv --image PHASE.tif]
 
 Without files, the inputs are simulated: a 10,000 px core of frames, or a 3,072 px core of phase. Each version
 runs in a process of its own. Seconds leave out start-up and reading; memory is the whole process's peak.
@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from harness import GLANDMAP, Cost, command_cost, report
 
+from benchmarks.harness import GLANDMAP, Cost, command_cost, report
 from glandmap import glands, phase
 
 sys.path.append(str(Path(__file__).parents[1]))

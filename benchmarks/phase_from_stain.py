@@ -1,6 +1,6 @@
 """Make a cohort of simulated phase images from H&E tiles with gland masks, for `glandmap phase evaluate`.
 
-    python benchmarks/phase_from_stain.py TILES OUT --mpp 0.47
+    python -m benchmarks.phase_from_stain TILES OUT --mpp 0.47
     glandmap phase evaluate OUT/cohort.csv -o OUT
 
 TILES holds NAME.jpg with NAME_glands.png, as in the RINGS data set, and the first two words of NAME are its

@@ -1,6 +1,6 @@
 """The 156 features against Nyxus, and the start-up of the compiled kernels.
 
-    python benchmarks/texture.py MAP.png... --nyxus PYTHON
+    python -m benchmarks.texture MAP.png... --nyxus PYTHON
 
 The maps are component maps of one size. PYTHON is an interpreter that has nyxus installed.
 """
@@ -14,9 +14,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import GLANDMAP, best_seconds, command_cost, report
 
 import glandmap
+from benchmarks.harness import GLANDMAP, best_seconds, command_cost, report
 from glandmap.components import read_regions
 
 # Nyxus is fastest in its IBSI mode, which takes the levels as they are.

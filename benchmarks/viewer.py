@@ -1,6 +1,6 @@
 """Time the viewer: its first picture, its tiles beside OpenSlide's DeepZoomGenerator, and its edits.
 
-    python benchmarks/viewer.py SLIDE [--results DIR]
+    python -m benchmarks.viewer SLIDE [--results DIR]
 
 DIR is the slide's own result folder; without it the slide is mapped first. Needs playwright and `chromium`.
 """
@@ -21,11 +21,11 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import openslide
-from harness import GLANDMAP, best_seconds, report
 from openslide.deepzoom import DeepZoomGenerator
 from playwright.sync_api import sync_playwright
 
 import glandmap
+from benchmarks.harness import GLANDMAP, best_seconds, report
 from glandmap.viewer.pictures import JPEG_QUALITY, TILE_PX
 
 TILES_A_LEVEL = 24

@@ -1,6 +1,6 @@
 """The whole `glandmap map` command, with all its outputs, beside its peers on the same slide.
 
-    python benchmarks/whole_slide.py SLIDE --tiatoolbox tia/bin/python --wsinfer wsi/bin/python
+    python -m benchmarks.whole_slide SLIDE --tiatoolbox tia/bin/python --wsinfer wsi/bin/python
 
 Give each peer an environment of its own:
 
@@ -12,7 +12,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from harness import GLANDMAP, Cost, command_cost, report
+from benchmarks.harness import GLANDMAP, Cost, command_cost, report
 
 
 def fresh_cost(*command: object, repeats: int = 1) -> Cost:

@@ -69,7 +69,7 @@ class Calibration:
 
     @classmethod
     def fit(cls, images: Sequence[ScoredImage]) -> Self:
-        """Minimise the log loss of the images' mean probabilities. Each source has the same say in detection."""
+        """Minimise the log loss of the images' means. Each source has the same say in detection."""
         is_cancer = np.array([image.label.is_cancer for image in images])
         strata = [f"{image.source} {image.label.is_cancer}" for image in images]
         _, stratum, sizes = np.unique(strata, return_inverse=True, return_counts=True)

@@ -70,7 +70,7 @@ def test_adapting_to_two_patterns_moves_the_line_between_them():
     )
     features = np.float32(noise + np.outer(np.arange(2000) % 2, offset))
     targets = np.eye(5, dtype=np.float32)[1 + np.arange(2000) % 2]
-    chosen = refit_head(head, features, targets).probabilities(features)[1:].argmax(0)
+    chosen = refit_head(head, features, targets, memory=1).probabilities(features)[1:].argmax(0)
     assert np.mean(chosen == np.arange(2000) % 2) > 0.9
 
 

@@ -106,3 +106,9 @@ def test_cuda_without_the_gpu_build_names_the_install_step(slide):
 def test_cuda_gives_the_map_of_the_processor(slide):
     cpu, cuda = (map_slide(slide, device=device).probabilities.cancer for device in ("cpu", "cuda"))
     assert np.nanmean(np.abs(cpu - cuda)) < 0.02
+
+
+def test_a_dim_scan_maps_like_a_bright_one(tissue, slide, tmp_path):
+    write_tiff(tmp_path / "dim.tif", np.uint8(tissue * 0.75), 2)
+    bright, dim = (map_slide(path).probabilities.cancer for path in (slide, tmp_path / "dim.tif"))
+    assert np.nanmean(np.abs(bright - dim)) < 0.03

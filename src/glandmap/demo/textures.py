@@ -7,7 +7,7 @@ from glandmap.demo.canvas import SIDE_UM, Canvas
 
 GLASS = (244, 243, 245)
 _STROMA = (226, 146, 190)
-_COLLAGEN = (242, 204, 224)
+_COLLAGEN = (236, 180, 210)
 _MUSCLE = (212, 112, 170)
 _NUCLEUS = (84, 48, 130)
 _BENIGN_CYTOPLASM = (228, 194, 222)
@@ -47,11 +47,11 @@ def pattern_3() -> NDArray[np.uint8]:
     glands = canvas.packed(20, 52, tries=9000)
     around = _AROUND[::8]
     centres = np.array([[centre] for centre, _ in glands])
-    edges = np.array([radius * canvas.wobble(around, range(2, 4), 0.16) for _, radius in glands])
+    edges = np.array([radius * canvas.wobble(around, range(2, 6), 0.13) for _, radius in glands])
     rays = np.exp(1j * around)
     canvas.fill(centres + edges * rays, _CANCER_CYTOPLASM, 0.12)
-    canvas.fill(centres + (edges - 21).clip(2) * rays, GLASS)
-    nuclei = [_along(canvas, ring, 8.5)[0] for ring in centres + (edges - 5) * rays]
+    canvas.fill(centres + (edges - 25).clip(2) * rays, GLASS)
+    nuclei = [_along(canvas, ring, 7.5)[0] for ring in centres + (edges - 5) * rays]
     canvas.ellipses(np.concatenate(nuclei), (3.4, 2.9), _CANCER_NUCLEUS)
     return canvas.scanned()
 
@@ -71,13 +71,13 @@ def _stroma(seed: int) -> Canvas:
     """Bundles of muscle and collagen that follow one swirling grain."""
     canvas = Canvas(_STROMA, seed)
     for per_mm2, half_axes_um, colour in (
-        (900, (36, 3.2), _MUSCLE),
-        (1500, (26, 1.1), _COLLAGEN),
-        (750, (6, 1.1), _NUCLEUS),
+        (1350, (24, 3.2), _MUSCLE),
+        (1500, (16, 1.3), _COLLAGEN),
+        (1000, (5, 1.4), _NUCLEUS),
     ):
         places = canvas.anywhere(per_mm2)
         x, y = 2 * np.pi * places.real / SIDE_UM, 2 * np.pi * places.imag / SIDE_UM
-        grain = np.sin(2 * x + y) + 0.7 * np.cos(3 * y - x) + canvas.random.normal(0, 0.2, len(places))
+        grain = np.sin(2 * x + y) + 0.7 * np.cos(3 * y - x) + canvas.random.normal(0, 0.45, len(places))
         canvas.ellipses(places, half_axes_um, colour, grain)
     return canvas
 
@@ -88,5 +88,5 @@ def _along(canvas: Canvas, ring: Points, spacing_um: float) -> tuple[Points, NDA
     distance = np.append(0, np.abs(np.diff(closed)).cumsum())
     stops = np.arange(0, distance[-1], spacing_um)
     places = np.interp(stops, distance, closed)
-    jitter = canvas.random.normal(0, 1.3, 2 * len(stops)).view(complex)
+    jitter = canvas.random.normal(0, 1.7, 2 * len(stops)).view(complex)
     return places + jitter, np.angle(np.interp(stops + 1, distance, closed) - places)

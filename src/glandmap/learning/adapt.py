@@ -24,8 +24,9 @@ Floats = NDArray[np.floating]
 MAX_TILES = 2000
 _MIN_TILES_AN_IMAGE = 8
 _MAX_CELLS = 100_000
-# The say of the old head's answers, against 1 for the user's outlines.
-MEMORY_WEIGHT = 1.0
+# The old head's answers have the say of this many of the user's patients, within these bounds on the ratio.
+_MEMORY_PATIENTS = 8
+_MEMORY_BOUNDS = (1.0, 4.0)
 _REPLAYED_CELLS = (6000, 2000, 2000, 2000)  # benign, then each pattern
 # A class of this many marked cells (0.1 mm²) has half its full say.
 _HALF_SAY_CELLS = 100
@@ -38,7 +39,9 @@ def adapt_model(
     """Return `start` with its head refitted on a sample of the marked tissue of `rows`."""
     model = load_dense_model(start)
     features, targets = _marked_cells(Trunk(model, device="cpu"), rows, workers)
-    head = refit_head(Head.of(model), features, targets)
+    patients = len({row.patient or row.fingerprint for row in rows})
+    memory = float(np.clip(_MEMORY_PATIENTS / patients, *_MEMORY_BOUNDS))
+    head = refit_head(Head.of(model), features, targets, memory=memory)
     origin = (
         f"Its head was refitted from {model.manifest.name} on {len(rows)} marked images, so that model's "
         "measured accuracy no longer applies. Run `glandmap evaluate` on other patients."
@@ -56,10 +59,11 @@ def adapt_model(
     )
 
 
-def refit_head(head: Head, features: Floats, targets: Floats) -> Head:
+def refit_head(head: Head, features: Floats, targets: Floats, *, memory: float) -> Head:
     """Fit the user's cells, (cells, channels) with targets (cells, 5), and the old head's answers to its own.
 
     The old training cells are gone, so cells drawn from their stored statistics stand in for them.
+    `memory` is their weight, against 1 for the user's cells.
     """
     replayed = _replay(head)
     cells = np.vstack([features, replayed]).astype(np.float32)
@@ -69,12 +73,12 @@ def refit_head(head: Head, features: Floats, targets: Floats) -> Head:
     design = np.column_stack([(cells - centre) @ head.whitening, np.ones(len(cells), np.float32)])
     is_user = np.arange(len(cells)) < len(features)
 
-    remembered = head.probabilities(replayed).T * (MEMORY_WEIGHT / len(replayed))
+    remembered = head.probabilities(replayed).T * (memory / len(replayed))
     cancer = targets.sum(1) - targets[:, BENIGN]
     detection = np.vstack(
         [
             _balanced(np.column_stack([cancer, targets[:, BENIGN]])),
-            np.column_stack([remembered[:, 0], MEMORY_WEIGHT / len(replayed) - remembered[:, 0]]),
+            np.column_stack([remembered[:, 0], memory / len(replayed) - remembered[:, 0]]),
         ]
     )
     # Against a benign logit fixed at 0, a softmax is the logistic function.
@@ -102,9 +106,10 @@ def _marked_cells(trunk: Trunk, rows: Sequence[CohortRow], workers: int | None) 
         """Return one row a cell: its targets, then its features."""
         with open_slide(row.path, mpp=row.mpp) as slide:
             slide.refuse_coarser_than(trunk.mpp)
-            targets = cell_targets(row, find_tissue(slide, workers=1), trunk.cell_um)
+            tissue = find_tissue(slide, workers=1)
+            targets = cell_targets(row, tissue, trunk.cell_um)
             tiles = [
-                np.dstack([*targets[:, *block], trunk.run(slide, block).features])
+                np.dstack([*targets[:, *block], trunk.run(slide, tissue, block).features])
                 for block in choose_tiles(targets, allowance)
             ]
         cells = np.vstack([tile[tile[..., :TARGET_LAYERS].sum(-1) >= 0.5] for tile in tiles] or [[]])

@@ -31,7 +31,7 @@ class DenseScorer:
         flags = np.zeros(share.shape, np.uint8)
 
         def score_block(block: Block) -> None:
-            found = self._trunk.run(slide, block)
+            found = self._trunk.run(slide, tissue, block)
             probabilities[:, *block] = self._head.probabilities(found.features)
             sample = tuple(
                 slice(-part.start % _SAMPLE_EVERY_CELLS, None, _SAMPLE_EVERY_CELLS) for part in block

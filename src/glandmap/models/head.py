@@ -44,7 +44,9 @@ class Head:
 
     def distance(self, features: Floats) -> Floats:
         """Return the squared Mahalanobis distance to the nearest class, divided by the number of channels."""
-        whitened, means = features @ self.whitening, self.class_mean @ self.whitening
+        # A product for each cell is too small for BLAS to start threads, which would fight the caller's.
+        whitened = (features[..., np.newaxis, :] @ self.whitening)[..., 0, :]
+        means = self.class_mean @ self.whitening
         squares = (
             np.square(whitened).sum(-1, keepdims=True) - 2 * whitened @ means.T + np.square(means).sum(-1)
         )

@@ -30,7 +30,7 @@ class ProbabilityMap:
 
     @classmethod
     def from_scores(cls, scores: Scores, tissue: Tissue) -> "ProbabilityMap":
-        share = tissue.fraction(CELL_UM).copy()
+        share = tissue.fraction(CELL_UM)
 
         def on_grid(values: NDArray[Any], cell_um: float) -> NDArray[Any]:
             return _nearest(values, cell_um, share.shape)

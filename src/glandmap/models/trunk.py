@@ -15,10 +15,12 @@ from glandmap.geometry import RegionUm
 from glandmap.models.file import Model, load_model
 from glandmap.models.runtime import open_session
 from glandmap.records import Record
-from glandmap.slides import Pixels, Slide, without_black_filling
+from glandmap.slides import Pixels, Slide, Tissue, without_black_filling
 
 # Large enough that the halo adds little, small enough that activations stay near the processor.
 BLOCK_CELLS = 96
+
+_DIM_GLASS, _USUAL_GLASS = 215, 240
 
 Block = tuple[slice, slice]
 
@@ -65,11 +67,12 @@ class Trunk:
         self.cell_um = self.mpp * self.settings.stride_px
         self._session = open_session(model.networks["trunk_int8"], model.networks["trunk_float"], device)
 
-    def run(self, slide: Slide, block: Block) -> BlockFeatures:
+    def run(self, slide: Slide, tissue: Tissue, block: Block) -> BlockFeatures:
         """Return the features of these rows and columns of `slide.frame.grid_shape(self.cell_um)`."""
         stride, halo = self.settings.stride_px, self.settings.halo_px
         rows, columns = (range(part.start * stride - halo, part.stop * stride + halo) for part in block)
         pixels = read_mirrored(slide, rows, columns, self.mpp)
+        pixels = Pixels(well_lit(pixels.rgb, tissue), pixels.unreadable)
         inner = np.s_[halo : len(rows) - halo, halo : len(columns) - halo]
         unreadable = None if pixels.unreadable is None else pixels.unreadable[inner]
         return BlockFeatures(self.features(pixels.rgb), Pixels(pixels.rgb[inner], unreadable))
@@ -101,6 +104,13 @@ def read_mirrored(slide: Slide, rows: range, columns: range, mpp: float) -> Pixe
 
     unreadable = None if pixels.unreadable is None else mirrored(pixels.unreadable.view(np.uint8)) > 0
     return Pixels(mirrored(pixels.rgb), unreadable)
+
+
+def well_lit(rgb: NDArray[np.uint8], tissue: Tissue) -> NDArray[np.uint8]:
+    """Brighten a scan whose glass is dimmer than any that the bundled models were trained on."""
+    if max(tissue.glass_rgb) >= _DIM_GLASS:
+        return rgb
+    return np.asarray(cv2.transform(rgb, np.diag(_USUAL_GLASS / np.array(tissue.glass_rgb))))
 
 
 def blocks_covering(wanted: NDArray[np.bool_]) -> Iterator[Block]:

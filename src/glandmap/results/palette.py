@@ -6,6 +6,7 @@ Colour = tuple[int, int, int]
 
 _PATTERN_COLOURS: dict[int, Colour] = {3: (255, 205, 0), 4: (232, 93, 4), 5: (92, 8, 30)}
 _UNGRADED: Colour = (0, 114, 178)
+_EXTENSION: Colour = (86, 200, 170)
 
 HATCH_COLOURS: dict[Cover, Colour] = {
     Cover.INK: (70, 70, 70),
@@ -19,7 +20,7 @@ def label_colour(label: Label) -> Colour:
     """Return a label's colour. A mixed label lies between those of its patterns."""
     shares = label.nominal_shares
     if not shares:
-        return _UNGRADED
+        return _EXTENSION if label is Label.EPE else _UNGRADED
     red, green, blue = (
         round(sum(share * _PATTERN_COLOURS[pattern][channel] for pattern, share in shares.items()))
         for channel in range(3)

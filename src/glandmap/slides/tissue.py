@@ -47,15 +47,32 @@ class Tissue:
 
     def fraction(self, cell_um: float, cover: Cover = Cover.TISSUE) -> NDArray[np.float32]:
         """Return the share of each cell of `frame.grid_shape(cell_um)` that has this cover."""
-        sums = cv2.integral((self.cover == cover.value).view(np.uint8))
         sides_um = self.frame.bounds.height, self.frame.bounds.width
-        for axis, cells in enumerate(self.frame.grid_shape(cell_um)):
-            edges = np.minimum(np.arange(cells + 1) * cell_um, sides_um[axis]) / self.mpp
-            before = np.minimum(edges.astype(int), self.cover.shape[axis] - 1)
-            lower, upper = sums.take(before, axis), sums.take(before + 1, axis)
-            sums = np.diff(lower + (upper - lower) * np.expand_dims(edges - before, 1 - axis), axis=axis)
-        # Rounding gives empty cells an exact 0.
-        return (sums * (self.mpp / cell_um) ** 2).round(6).clip(0, 1).astype(np.float32)
+        shares = np.empty(self.frame.grid_shape(cell_um), np.float32)
+        row_edges, column_edges = (
+            np.minimum(np.arange(cells + 1) * cell_um, side_um) / self.mpp
+            for cells, side_um in zip(shares.shape, sides_um, strict=True)
+        )
+        # Bands keep the sums small enough for the processor's cache.
+        band_cells = math.ceil(_BAND_ROWS * self.mpp / cell_um)
+        for top in range(0, len(shares), band_cells):
+            edges = row_edges[top : top + band_cells + 1]
+            first = min(int(edges[0]), len(self.cover) - 1)
+            chosen = self.cover[first : int(edges[-1]) + 1] == cover.value
+            pixels = _sums_between(chosen, edges - first, column_edges)
+            # Rounding gives empty cells an exact 0.
+            shares[top : top + band_cells] = (pixels * (self.mpp / cell_um) ** 2).round(6).clip(0, 1)
+        return shares
+
+
+def _sums_between(mask: Mask, *edges_px: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Count the pixels in each cell of a grid whose lines, down and across, may cut pixels."""
+    sums = np.asarray(cv2.integral(mask.view(np.uint8)))
+    for axis, edges in enumerate(edges_px):
+        before = np.minimum(edges.astype(int), mask.shape[axis] - 1)
+        lower, upper = sums.take(before, axis), sums.take(before + 1, axis)
+        sums = np.diff(lower + (upper - lower) * np.expand_dims(edges - before, 1 - axis), axis=axis)
+    return sums
 
 
 def find_tissue(slide: Slide, *, workers: int | None = None) -> Tissue:

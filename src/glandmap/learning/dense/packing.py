@@ -12,7 +12,8 @@ from glandmap.learning.cohort import CohortRow
 from glandmap.learning.dense.batches import Batches
 from glandmap.learning.dense.fitting import Classifier
 from glandmap.learning.dense.networks import STANDARDISATION, make_network, standardised
-from glandmap.learning.dense.plan import MPP, STRIDE_PX
+from glandmap.learning.dense.plan import COMPACT, MPP, STRIDE_PX
+from glandmap.learning.dense.stem import widen_stem
 from glandmap.learning.onnx_export import export_network
 from glandmap.learning.provenance import fingerprint_arrays, training_sources
 from glandmap.learning.targets import BENIGN, GRADED
@@ -61,18 +62,19 @@ def pack(
         classes=(Label.BENIGN, *graded),
         mpp=MPP,
         window_um=(STRIDE_PX + 2 * trunk.halo_px) * MPP,
-        preprocessing="RGB as stored, averaged to the model's scale and mirrored past the image's edges",
+        preprocessing="RGB averaged to the model's scale, brightened if the glass is dim, mirrored past the edges",
         settings=settings.model_dump(),
         training_data=training_sources(rows, start),
         licence=start.manifest.licence if start else "not stated",
         limits=(_UNMEASURED,),
     )
     exported = export_network(trunk, STANDARDISATION, rgb, any_size=True)
+    int8 = widen_stem(exported.int8) if architecture == COMPACT else exported.int8
     weights = {_TRUNK + key: value.numpy(force=True) for key, value in trunk.state_dict().items()}
     return Model(
         manifest,
         head.arrays() | weights | fingerprint_arrays(rows, start),
-        {"trunk_float": exported.float32, "trunk_int8": exported.int8},
+        {"trunk_float": exported.float32, "trunk_int8": int8},
     )
 
 

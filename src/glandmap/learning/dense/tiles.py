@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from glandmap.learning.cohort import CohortRow
 from glandmap.learning.dense.plan import MPP, STRIDE_PX
 from glandmap.learning.targets import TARGET_LAYERS, TILE_CELLS, cell_targets, choose_tiles
-from glandmap.models.trunk import read_mirrored
+from glandmap.models.trunk import read_mirrored, well_lit
 from glandmap.parallel import map_threads
 from glandmap.progress import track
 from glandmap.slides import find_tissue, open_slide
@@ -52,12 +52,13 @@ def read_tiles(rows: Sequence[CohortRow], *, workers: int | None = None) -> Tile
 def _tiles_of(row: CohortRow, allowance: int) -> list[tuple[NDArray[np.uint8], NDArray[np.float32]]]:
     with open_slide(row.path, mpp=row.mpp) as slide:
         slide.refuse_coarser_than(MPP)
-        targets = cell_targets(row, find_tissue(slide, workers=1), MPP * STRIDE_PX)
+        tissue = find_tissue(slide, workers=1)
+        targets = cell_targets(row, tissue, MPP * STRIDE_PX)
         missing = [(0, max(0, TILE_CELLS - side)) for side in targets.shape[1:]]
         targets = np.pad(targets, [(0, 0), *missing], "symmetric")
         tiles = []
         for block in choose_tiles(targets, allowance):
             rows, columns = (range(part.start * _CELL_PX, part.stop * _CELL_PX) for part in block)
             rgb = read_mirrored(slide, rows, columns, MPP / _OVERSAMPLING).rgb
-            tiles.append((rgb, targets[:, *block].copy()))
+            tiles.append((well_lit(rgb, tissue), targets[:, *block].copy()))
     return tiles
