@@ -52,7 +52,7 @@ class DenseScorer:
         )
 
     def _unfamiliar(self, distance: NDArray[np.float32], share: NDArray[np.float32]) -> NDArray[np.bool_]:
-        """Return the cells around which the tissue is, on average, far from every class of the training data."""
+        """Return the cells around which the tissue is, on average, far from every class that was learnt."""
         step = _SAMPLE_EVERY_CELLS
         excess = (distance[::step, ::step] - self._trunk.settings.unfamiliar_distance) * (
             share[::step, ::step] > 0.5

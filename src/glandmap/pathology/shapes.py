@@ -20,7 +20,7 @@ def multipolygon(geometry: BaseGeometry) -> MultiPolygon:
 def outline_positive(
     field: NDArray[np.floating], cell_um: float, corner_cell: tuple[int, int] = (0, 0)
 ) -> MultiPolygon:
-    """Outline where `field` is above zero, between cell centres. `corner_cell` is its first row and column."""
+    """Outline where `field` is positive, between cell centres. It starts at `corner_cell` (row, column)."""
     # A rim of the opposite sign closes outlines exactly on the grid's edge.
     padded = -np.abs(np.pad(field, 1, "edge"))
     padded[1:-1, 1:-1] = field

@@ -30,7 +30,7 @@ def trace_tissue(probabilities: ProbabilityMap) -> MultiPolygon:
 
 
 def trace_cancer(probabilities: ProbabilityMap, bounds: RegionUm, rules: Rules) -> dict[Label, MultiPolygon]:
-    """Return outlines in µm that do not overlap, by pattern, or as `Label.CANCER` if the map has no patterns."""
+    """Return disjoint outlines in µm: by pattern, or as `Label.CANCER` if the map has no patterns."""
     cell_um = probabilities.cell_um
     slide = shapely.box(0, 0, bounds.width, bounds.height)
     excess = cancer_excess(probabilities, rules)
@@ -80,7 +80,7 @@ def _foci(
 def _pattern_of_cells(
     patterns: NDArray[np.float32], cells: NDArray[np.bool_], probabilities: ProbabilityMap, rules: Rules
 ) -> NDArray[np.intp]:
-    """Return the likeliest pattern (0, 1, 2) of each cell. Specks, and cells outside, take their neighbour's."""
+    """Return each cell's likeliest pattern (0, 1, 2). Specks and cells outside take their neighbour's."""
     sigma = _PATTERN_SMOOTHING_FACTOR * rules.smoothing_um / probabilities.cell_um
     pattern = np.argmax([_blur(np.where(cells, layer, np.float32(0)), sigma) for layer in patterns], axis=0)
     trusted = np.zeros_like(cells)

@@ -62,7 +62,8 @@ def pack(
         classes=(Label.BENIGN, *graded),
         mpp=MPP,
         window_um=(STRIDE_PX + 2 * trunk.halo_px) * MPP,
-        preprocessing="RGB averaged to the model's scale, brightened if the glass is dim, mirrored past the edges",
+        preprocessing="RGB averaged to the model's scale, brightened if the glass is dim, "
+        "mirrored past the edges",
         settings=settings.model_dump(),
         training_data=training_sources(rows, start),
         licence=start.manifest.licence if start else "not stated",

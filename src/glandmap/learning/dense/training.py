@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +67,7 @@ class DenseRun:
 
     @property
     def _training_rows(self) -> list[CohortRow]:
-        return [self.rows[index] for index in np.flatnonzero(self.usable)]
+        return list(compress(self.rows, self.usable))
 
     @cached_property
     def _device(self) -> str:
