@@ -76,6 +76,16 @@ def test_bad_inputs_are_named_and_the_others_are_measured(cli, tmp_path):
     assert pd.read_csv(tmp_path / "features.csv")["path"].tolist() == [str(good)]
 
 
+def test_folders_and_tables_are_taken_as_for_mapping(cli, table, tmp_path):
+    (tmp_path / "maps").mkdir()
+    paths = [str(picture(tmp_path / "maps" / name, LEVELS)) for name in ("a.png", "b.png")]
+    assert table(tmp_path / "maps", paths[0])["path"].tolist() == paths
+    listing = tmp_path / "list.csv"
+    listing.write_text("File;mpp\nmaps/a.png;1,5\nmaps/b.png;\n")
+    assert table(listing, "--mpp", 1)["width_um"].tolist() == [450, 300]
+    assert "also an input" in cli("features", listing, "-o", listing).err
+
+
 def test_an_earlier_table_survives_a_run_that_measures_nothing(cli, tmp_path):
     output = tmp_path / "features.csv"
     output.write_text("earlier")

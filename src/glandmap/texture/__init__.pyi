@@ -4,4 +4,3 @@ from .features import feature_matrix as feature_matrix
 from .features import texture_features as texture_features
 from .regions import RegionFeatures as RegionFeatures
 from .regions import region_features as region_features
-from .table import save_features as save_features

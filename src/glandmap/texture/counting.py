@@ -108,9 +108,8 @@ def _run_ends(padded: ComponentMap, slant: int) -> NDArray[np.uint32]:
         for first in range(0, width, 64):
             bits = np.uint64(0)
             for word in range(8):
-                bits |= (words[np.uint64(first // 8 + word)] * _BYTES_TO_BITS >> np.uint64(56)) << np.uint64(
-                    8 * word
-                )
+                eight = words[np.uint64(first // 8 + word)] * _BYTES_TO_BITS >> np.uint64(56)
+                bits |= eight << np.uint64(8 * word)
             while bits:
                 at = np.uint64(first) + trailing_zeros(bits)
                 ends[np.uint64(row - starts[at]), before[at], here[at]] += 1
@@ -128,13 +127,8 @@ def _doubled_slope(before: np.uint8, here: np.uint8, after: np.uint8) -> np.int8
 
 @kernel
 def _count_gradients(flat: ComponentMap, width: int, gradients: NDArray[Any]) -> None:
-    above, left, here, right, below = (
-        flat,
-        flat[width - 1 :],
-        flat[width:],
-        flat[width + 1 :],
-        flat[2 * width :],
-    )
+    above, below = flat, flat[2 * width :]
+    left, here, right = flat[width - 1 :], flat[width:], flat[width + 1 :]
     squares = np.empty(len(below), np.uint8)
     for at in range(len(squares)):
         across = _doubled_slope(left[at], here[at], right[at])

@@ -1,3 +1,5 @@
+"""`glandmap components`: nuclei, stroma and lumina on a slide."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -5,6 +7,7 @@ import typer
 
 from glandmap.cli.app import app
 from glandmap.cli.options import Mpp, OutputFile, Workers
+from glandmap.cli.terminal import printable
 from glandmap.components import DEFAULT_SETTINGS, MapSettings, Rule
 
 RuleName = Annotated[
@@ -33,8 +36,10 @@ def components(
             opened, find_tissue(opened, workers=workers), output, settings, workers=workers
         )
     if saved.damaged_regions:
-        typer.echo(f"warning: {slide}: is damaged; its unreadable pixels are left unmapped", err=True)
+        typer.echo(
+            printable(f"warning: {slide}: is damaged; its unreadable pixels are left unmapped"), err=True
+        )
     thresholds = saved.thresholds
     typer.echo(f"Nucleus threshold {thresholds.nucleus - thresholds.offset:.2f}: {thresholds.basis}")
     for path in paths:
-        typer.echo(f"Wrote {path}")
+        typer.echo(printable(f"Wrote {path}"))

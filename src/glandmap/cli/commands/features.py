@@ -1,3 +1,5 @@
+"""`glandmap features`: texture features for each region of tissue."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -6,13 +8,18 @@ import typer
 from glandmap.cli.app import app
 from glandmap.cli.commands.components import Reduction, RuleName
 from glandmap.cli.options import Mpp, OutputFile, Workers
+from glandmap.cli.terminal import printable
 from glandmap.components import DEFAULT_SETTINGS, MapSettings
 
 
 @app.command()
 def features(
     inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="H&E slides or ready-made component maps.")
+        list[Path],
+        typer.Argument(
+            metavar="INPUT...",
+            help="Slides or component maps, folders of them, or tables with a 'path' column.",
+        ),
     ],
     output: OutputFile,
     mpp: Mpp = None,
@@ -25,15 +32,20 @@ def features(
     workers: Workers = None,
 ) -> None:
     """Write 156 texture features for each region of tissue, as CSV."""
-    from glandmap.texture import FEATURE_NAMES, PAPER_FEATURES, save_features
+    from glandmap.pipeline.feature_table import save_features
+    from glandmap.texture import FEATURE_NAMES, PAPER_FEATURES
 
     settings = MapSettings(region_um=region_um, reduction=reduction, rule=rule)
     names = PAPER_FEATURES if paper_features else FEATURE_NAMES
     outcome = save_features(inputs, output, settings, names=names, mpp=mpp, workers=workers)
     for path in outcome.damaged:
-        typer.echo(f"warning: {path}: is damaged; its unreadable pixels were not measured", err=True)
+        typer.echo(
+            printable(f"warning: {path}: is damaged; its unreadable pixels were not measured"), err=True
+        )
     for failure in outcome.failures:
-        typer.echo(f"error: {failure}", err=True)
+        typer.echo(printable(f"error: {failure}"), err=True)
     if outcome.regions:
-        typer.echo(f"Wrote {output}: {outcome.regions:,} × {len(names)} features, one row a region")
+        typer.echo(
+            printable(f"Wrote {output}: {outcome.regions:,} × {len(names)} features, one row a region")
+        )
     raise typer.Exit(1 if outcome.failures else 0)
