@@ -72,9 +72,20 @@ def test_a_model_shows_its_accuracy_licence_and_limits(cli, tmp_path):
     )
     Model(manifest).save(tmp_path / "mine.bin")
     out = cli("info", tmp_path / "mine.bin").out
-    for text in ("AUC 0.912 (95% interval 0.88 to 0.94) on site B", "CC0", "Biopsies only.", "1,200 images"):
+    for text in (
+        "site B",
+        "AUC  0.912 (95% interval 0.880 to 0.940)",
+        "CC0",
+        "Biopsies only.",
+        "1,200 images",
+    ):
         assert text in out
     assert facts(cli("info", tmp_path / "mine.bin", "--json"))["accuracy"][0]["value"] == 0.912
+
+
+def test_a_bundled_model_is_described_by_name(cli):
+    assert facts(cli("info", "default", "--json"))["name"] == "default"
+    assert "Trained on" in cli("info", "open").out
 
 
 @pytest.mark.parametrize("name", ["absent.svs", "absent.xml", "absent.png", "absent.glandmap"])

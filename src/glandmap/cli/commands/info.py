@@ -3,6 +3,8 @@
 import json
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +12,7 @@ import typer
 
 from glandmap.cli import options
 from glandmap.cli.app import app
+from glandmap.cli.terminal import printable
 from glandmap.errors import blaming
 
 Facts = dict[str, Any]
@@ -80,7 +83,7 @@ def _annotation_lines(facts: Facts) -> Lines:
     yield "Pixel", f"{facts['mpp']:.4g} µm" if facts["mpp"] else "not stated; give it with --mpp"
     rows = [
         [
-            _printable(entry["name"]),
+            entry["name"],
             ", ".join(label or "not understood" for label in entry["labels"]),
             f"{entry['outlines']:,}",
             "" if entry["area_px2"] is None else f"{entry['area_px2']:,.0f} px²",
@@ -107,14 +110,20 @@ def _model_lines(facts: Facts) -> Lines:
             filter(None, [f"{source['images']:,} images", source["credit"], source["licence"]])
         )
         yield "Trained on", f"{source['name']}: {details}"
-    for figure in facts["accuracy"]:
-        interval = " (95% interval {:.3g} to {:.3g})".format(*ends) if (ends := figure["interval_95"]) else ""
-        yield "Accuracy", f"{figure['metric']} {figure['value']:.3g}{interval} on {figure['tested_on']}"
-    if not facts["accuracy"]:
-        yield "Accuracy", "not measured"
+    yield from (("Accuracy", line) for line in list(_accuracy_lines(facts["accuracy"])) or ["not measured"])
     yield "Licence", facts["licence"]
     for limit in facts["limits"]:
         yield from (("Limits", line) for line in textwrap.wrap(f"- {limit}", 80, subsequent_indent="  "))
+
+
+def _accuracy_lines(figures: Sequence[Facts]) -> Iterator[str]:
+    width = max((len(figure["metric"]) for figure in figures), default=0)
+    for tested_on, group in groupby(figures, itemgetter("tested_on")):
+        yield tested_on
+        for figure in group:
+            ends = figure["interval_95"]
+            interval = " (95% interval {:.3f} to {:.3f})".format(*ends) if ends else ""
+            yield f"    {figure['metric']:{width}}  {figure['value']:.3f}{interval}"
 
 
 def _mm2(area: float) -> str:
@@ -128,15 +137,10 @@ def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(map(format, row, formats)).rstrip() for row in rows]
 
 
-def _printable(text: str) -> str:
-    """Keep a file's text from steering the terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)
-
-
 def _show(lines: Sequence[tuple[str, str]]) -> None:
     width = max(len(heading) for heading, _ in lines) + 2
     previous = None
     for heading, text in lines:
         shown = "" if heading == previous else heading
-        typer.echo(typer.style(shown.ljust(width), bold=True) + _printable(text))
+        typer.echo(typer.style(shown.ljust(width), bold=True) + printable(text))
         previous = heading
