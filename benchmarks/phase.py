@@ -20,7 +20,7 @@ import tifffile
 from benchmarks.harness import GLANDMAP, Cost, command_cost, report
 from glandmap import glands, phase
 
-sys.path.append(str(Path(__file__).parents[1]))
+THIS = [sys.executable, "-m", "benchmarks.phase"]
 
 
 def prepare_reconstruct(folder, options):
@@ -100,7 +100,7 @@ def run_segment(folder, is_plain):
 def compare(job, folder):
     costs, answers = {}, {}
     for version in ("plain", "glandmap"):
-        peak_mb = command_cost([sys.executable, __file__, job, "--step", version, "--folder", folder]).peak_mb
+        peak_mb = command_cost([*THIS, job, "--step", version, "--folder", folder]).peak_mb
         saved = np.load(folder / f"{version}.npz")
         costs[version], answers[version] = Cost(float(saved["seconds"]), peak_mb), saved["answer"]
         print(f"{version}: {costs[version]}", flush=True)
@@ -141,7 +141,7 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             folder = options.folder or Path(scratch, "inputs")
             if not folder.exists():  # In a child, because children inherit this process's peak of memory.
-                command_cost([sys.executable, *sys.argv, "--step", "prepare", "--folder", folder])
+                command_cost([*THIS, *sys.argv[1:], "--step", "prepare", "--folder", folder])
             compare(options.job, folder)
 
 

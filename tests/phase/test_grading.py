@@ -17,7 +17,7 @@ from glandmap.glands import FEATURE_NAMES, Part, UnusableError, morphology
 from glandmap.phase.bundled.__main__ import refit
 from glandmap.phase.graded import read_graded_regions
 from glandmap.phase.logistic import NO_PENALTY, fit_logistic
-from glandmap.tables import read_table
+from glandmap.tables import read_table, write_csv
 from tests.support.phase import in_pixels, write_feature_table, write_outlines, write_tiff
 
 TYPICAL_3 = dict(zip(FEATURE_NAMES, [1.38, 2.0, 0.55, 3, 0.2, 1.33, 1.0, 0.99, 0.99, 1.73, 0.1], strict=True))
@@ -68,18 +68,34 @@ def grade_labels(image, labels):
         lambda parts: np.uint8(255) * (parts == Part.GLAND),
         lambda parts: (300 * morphology.pieces(parts == Part.GLAND)).astype(np.uint16),
         lambda parts: parts.repeat(2, 0).repeat(2, 1),
+        lambda parts: np.minimum(parts, 2),
+        lambda parts: parts % 3,
     ],
-    ids=["mask", "numbered", "larger"],
+    ids=["mask", "numbered", "larger", "lumina painted over", "lumina left as holes"],
 )
 def test_label_images_of_any_kind_give_the_same_features(image, core, encode):
     expected = grade_labels(image, core.parts).features
-    assert grade_labels(image, encode(core.parts)).features == pytest.approx(expected, rel=0.01)
+    assert grade_labels(image, encode(core.parts)).features == pytest.approx(expected, rel=0.02)
 
 
 @pytest.mark.parametrize("meanings", [(0, 3, 2, 1), (0, 0, 1, 2), (0, 80, 160, 240)])
 def test_label_images_with_other_meanings_are_refused(image, core, meanings):
     with pytest.raises(FileError, match="1 stroma, 2 gland and 3 lumen"):
         grade_labels(image, np.array(meanings, np.uint8)[core.parts])
+
+
+def test_grading_again_keeps_grades_that_were_typed_into_the_table(image, core):
+    grade_labels(image, core.parts)
+    table = image.with_name("features.csv")
+    table.write_text(edited := table.read_text().replace("cancer", "G3"))
+    grade_labels(image, core.parts)
+    assert image.with_name("features.kept-1.csv").read_text() == edited
+
+
+def test_a_patients_cores_stay_together_in_a_table_of_features(tmp_path):
+    table = write_feature_table(tmp_path / "t.csv")
+    write_csv(table, [{**row.cells, "Patient ID": f"p{row.line // 4}"} for row in read_table(table)])
+    assert len(set(read_graded_regions(table).cores)) == 11
 
 
 def test_two_glands_are_too_few(image, core):

@@ -11,6 +11,7 @@ from glandmap.annotations import trace_mask
 from glandmap.errors import FileError
 from glandmap.geometry import PixelFrame
 from glandmap.glands import Part, morphology
+from glandmap.phase.cohort import read_cores
 from glandmap.phase.outlines import Drawing
 from glandmap.phase.simulation import simulate_core
 from glandmap.tables import write_csv
@@ -108,6 +109,50 @@ def test_useless_marks_are_refused(tmp_path, core, name, box, cause):
     )
     with pytest.raises(FileError, match=cause):
         phase.train(tmp_path / "cohort.csv", tmp_path / "m.glandmap")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "part"),
+    [
+        ("a", 255, Part.GLAND),
+        ("a", 1, Part.GLAND),
+        ("a_stroma", 255, Part.STROMA),
+        ("a_Stroma_mask", 1, Part.STROMA),
+    ],
+)
+def test_a_mask_of_one_value_marks_glands_unless_its_name_says_stroma(tmp_path, name, value, part):
+    cv2.imwrite(tmp_path / f"{name}.png", np.pad(np.full((20, 20), value, np.uint8), 40))
+    marks = Drawing(tmp_path / f"{name}.png").marks(FRAME)
+    assert {key: area.area for key, area in marks.items() if not area.is_empty} == {part: 100**2}
+
+
+def test_a_mask_of_1_alone_is_not_taken_for_glands_where_1_is_stroma(tmp_path, core):
+    masks = {"both": core.parts, "one": (core.parts == Part.STROMA).astype(np.uint8)}
+    rows = [
+        {
+            "path": write_tiff(tmp_path / f"phase-{name}.tif", core.phase + len(name)),
+            "annotations": write_tiff(tmp_path / f"{name}.tif", mask),
+        }
+        for name, mask in masks.items()
+    ]
+    write_csv(tmp_path / "cohort.csv", rows)
+    with pytest.raises(FileError, match=r"one\.tif: holds only 1"):
+        read_cores(tmp_path / "cohort.csv")
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "cause"),
+    [
+        ("patinet", "p1", "none named 'patient'"),
+        ("annotation point", "p.csv", "none named 'annotation_points'"),
+        ("Scale (rad)", 2, "none named 'scale'"),
+        ("mpp", -1, "line 2, column 'mpp'"),
+    ],
+)
+def test_a_column_that_would_be_lost_or_wrong_is_refused(tmp_path, column, cell, cause):
+    write_csv(tmp_path / "c.csv", [{"path": "c.csv", "annotations": "c.csv", column: cell}])
+    with pytest.raises(FileError, match=cause):
+        read_cores(tmp_path / "c.csv")
 
 
 def small_cohort(folder, seeds):

@@ -39,7 +39,7 @@ def read_mask(path: Path, head: bytes, *, zero_is_marked: bool) -> Drawing:
         areas[names[code]] += counts[code]
         colour = [_hex(code)] if code >= _COLOUR else pixels.palette[code : code + 1]
         is_binary = len(names) == 1 and names[code] in ("1", "255")
-        endings = _name_endings(path) if is_binary else [""]
+        endings = name_endings(path) if is_binary else [""]
         traced = np.array(trace_mask(grid == index), dtype=object) if index in grid else np.empty(0, object)
         polygons = shapely.transform(traced, lambda xy: xy * step)
         marks += [Mark(polygon, (names[code],), endings[-1], (*colour, *endings)) for polygon in polygons]
@@ -124,7 +124,7 @@ def _hex(code: int) -> str:
     return hex_colour(code, code >> 8, code >> 16)
 
 
-def _name_endings(path: Path) -> list[str]:
+def name_endings(path: Path) -> list[str]:
     """Return the last words of a file's name, longest first: "a_non_cancer_mask.png" ends in "non cancer"."""
     words = [word for word in re.split(r"[\s_.-]+", path.stem) if word.lower() not in ("mask", "ome")]
     return [" ".join(words[-count:]) for count in (3, 2, 1)]

@@ -4,19 +4,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from glandmap.annotations import LabelSource, read_label_map
-from glandmap.errors import FileError
+from glandmap.errors import FileError, UsageError
 from glandmap.files import StrPath
 from glandmap.phase.image import Calibration, PhaseImage, read_phase
-from glandmap.phase.outlines import Drawing
+from glandmap.phase.outlines import Drawing, refuse_mixed_masks
+from glandmap.pipeline.inputs import PATH_ALIASES
 from glandmap.results.fingerprints import fingerprint
 from glandmap.tables import Problems, Row, read_table
 
+GROUP_ALIASES = {"patient id": "patient", "core id": "core"}
 _ALIASES = {
-    **dict.fromkeys(["file", "image", "phase"], "path"),
+    **PATH_ALIASES,
+    **GROUP_ALIASES,
+    **dict.fromkeys(["image", "phase"], "path"),
     **dict.fromkeys(["annotation", "mask", "glands"], "annotations"),
-    "patient id": "patient",
-    "core id": "core",
 }
+_CALIBRATION = ("mpp", "scale", "background")
+_OPTIONAL = (*_CALIBRATION, "annotation_points", "regions", "region_points", "patient", "diagnosis")
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ def read_cores(
 ) -> list[Core]:
     """Read a cohort table. `calibration` holds for the rows whose own cells are empty."""
     table = read_table(path, required=["path"], aliases=_ALIASES)
+    table.refuse_misspelt(_OPTIONAL, known=["path", "annotations", "core"])
     problems, label_map = Problems(path), read_label_map(labels)
     cores, lines_by_content = [], dict[str, int]()
     for row in table:
@@ -54,6 +59,7 @@ def read_cores(
     problems.raise_any()
     if not any(core.annotations for core in cores):
         raise FileError(path, "has no 'annotations' of glands and stroma to learn from")
+    refuse_mixed_masks([core.annotations for core in cores if core.annotations])
     return cores
 
 
@@ -67,14 +73,18 @@ def _core(row: Row, calibration: Calibration, labels: LabelSource) -> Core:
     annotations, regions = drawing("annotations", "annotation_points"), drawing("regions", "region_points")
     if not (annotations or regions):
         raise row.fault("annotations", "is empty; each row needs annotations, regions or both")
-    stated = {
-        name: value for name in ("mpp", "scale", "background") if (value := row.number(name)) is not None
-    }
-    for name in ("mpp", "scale"):
-        if stated.get(name) == 0:
-            raise row.fault(name, "cannot be 0")
-    # A patient's cores belong together. Once either column is in use, a gap in it could leak.
+    for name in _CALIBRATION:
+        if (value := row.number(name)) is not None:
+            try:
+                calibration = replace(calibration, **{name: value})
+            except UsageError as error:
+                raise row.fault(name, f"cannot be right ({error})") from error
+    return Core(path, calibration, group_of(row), row.text("diagnosis"), annotations, regions)
+
+
+def group_of(row: Row) -> str:
+    """Return what validation keeps together: a patient, else a core, else an image."""
+    # Once either column is in use, a gap in it could leak.
     column = next((name for name in ("patient", "core") if name in row.table.columns), "path")
     row.require(column)
-    group = " ".join(str(row.text(column)).casefold().split())
-    return Core(path, replace(calibration, **stated), group, row.text("diagnosis"), annotations, regions)
+    return " ".join(row.cells[column].casefold().split())

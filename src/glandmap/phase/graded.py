@@ -13,6 +13,7 @@ from glandmap.files import StrPath
 from glandmap.glands import FEATURE_NAMES, Mask, UnusableError
 from glandmap.labels import Label
 from glandmap.learning.folds import assign_folds
+from glandmap.phase.cohort import GROUP_ALIASES, group_of
 from glandmap.phase.logistic import Logistic, Matrix, fit_logistic
 from glandmap.phase.tiff import naming
 from glandmap.tables import Problems, Row, read_table
@@ -73,17 +74,19 @@ class GradedRegions:
 
 
 def read_graded_regions(path: StrPath) -> GradedRegions:
-    """Read a table with the columns `core`, `grade` and the 11 features."""
-    table = read_table(path, required=["core", "grade", *FEATURE_NAMES], aliases={"pattern": "grade"})
+    """Read a table with the columns `core`, `grade` and the 11 features, and perhaps `patient`."""
+    aliases = {**GROUP_ALIASES, "pattern": "grade"}
+    table = read_table(path, required=["core", "grade", *FEATURE_NAMES], aliases=aliases)
+    table.refuse_misspelt(["patient"])
     problems = Problems(path)
     features, fours, cores = [], [], []
     for row in table:
         with problems.gathering():
             if (label := _label(row)) in (Label.G3, Label.G4) and any(map(row.text, FEATURE_NAMES)):
-                row.require("core", *FEATURE_NAMES)
+                row.require(*FEATURE_NAMES)
                 features.append([row.number(name) for name in FEATURE_NAMES])
                 fours.append(label is Label.G4)
-                cores.append(row.cells["core"].casefold())
+                cores.append(group_of(row))
     problems.raise_any()
     with naming(path):
         return GradedRegions(

@@ -55,10 +55,8 @@ def load_grader(model: StrPath | Model = BUNDLED_GRADER) -> Grader:
         raise FileError(source, "holds no grader; 'glandmap phase train' fits one on graded regions")
     weights, ranges = loaded.arrays[WEIGHTS], loaded.arrays.get(RANGES, np.empty(0))
     count = len(FEATURE_NAMES)
-    fits = (weights.shape, ranges.shape) == (
-        (count + 1,),
-        (2, count),
-    ) and weights.dtype == ranges.dtype == float
+    fits = weights.shape == (count + 1,) and ranges.shape == (2, count)
+    fits &= weights.dtype == ranges.dtype == float
     if not (fits and np.isfinite(weights).all() and (ranges[0] <= ranges[1]).all()):
         raise FileError(source, "the grader is damaged")
     return Grader(Logistic(weights[:-1], float(weights[-1])), ranges, loaded.manifest)

@@ -1,6 +1,5 @@
 """Grading the cancer regions of a phase image into a report."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +19,14 @@ from glandmap.phase.label_images import read_gland_map
 from glandmap.phase.outlines import Drawing
 from glandmap.phase.regions import Region, measure_regions
 from glandmap.phase.segmenter import load_segmenter
+from glandmap.results.folder import Writer, write_folder
 from glandmap.results.pages import render_page
 from glandmap.slides import write_ome_pyramid
 from glandmap.tables import write_csv
 
 # g is a mean over 40 px, so its map is stored at every fourth.
 G_STRIDE_PX = 4
-_OUTPUTS = ("features.csv", "grades.json", "anisotropy.ome.tif", "report.html")
+_TABLE, _G_MAP, _REPORT, _INDEX = "features.csv", "anisotropy.ome.tif", "report.html", "grades.json"
 
 
 def grade(
@@ -55,7 +55,7 @@ def grade(
         )
     if model is None and gland_labels is None:
         raise UsageError("give --model to find the glands, or a label image with --glands")
-    for name in _OUTPUTS:
+    for name in (_TABLE, _G_MAP, _REPORT, _INDEX):
         refuse_overwriting(Path(folder, name), filter(None, (path, regions, points, gland_labels)))
     chosen = load_grader(grader) if grader else _default_grader(model)
     image = read_phase(path, calibration)
@@ -72,11 +72,13 @@ def grade(
     tissue_g = np.where(image.tissue[sampled], g[sampled], np.nan)
     rows = [region.row(image_name(image.path)) for region in graded]
     summary = {"format_version": 1, "grader": chosen.manifest.name, "regions": rows}
-    table, record, g_map, report = (Path(folder, name) for name in _OUTPUTS)
-    write_csv(table, rows)
-    write_file(record, json.dumps(summary, indent=2))
-    write_ome_pyramid(g_map, tissue_g, G_STRIDE_PX * WORKING_MPP, workers=workers)
-    write_file(report, _report(image, gland_map, tissue_g, graded, chosen, notice))
+    writers: dict[str, Writer] = {
+        _TABLE: lambda file: write_csv(file, rows),
+        _G_MAP: lambda file: write_ome_pyramid(file, tissue_g, G_STRIDE_PX * WORKING_MPP),
+        _REPORT: lambda file: write_file(file, _report(image, gland_map, tissue_g, graded, chosen, notice)),
+    }
+    # People type grades into the table to train on it, and this keeps a file that was edited.
+    write_folder(Path(folder, _INDEX), summary, writers, workers=workers)
     return graded
 
 

@@ -15,6 +15,7 @@ from glandmap.files import StrPath
 from glandmap.geometry import PixelFrame
 from glandmap.glands import WORKING_MPP, Image, Mask, UnusableError
 from glandmap.phase.tiff import Plane, naming, read_plane, required_pixel_size
+from glandmap.slides import given_pixel_size
 
 COARSEST_MPP = 1.0
 MIN_SIDE_UM = 30.0
@@ -32,6 +33,7 @@ class Calibration:
     background: float | None = None
 
     def __post_init__(self) -> None:
+        given_pixel_size(self.mpp)
         if self.scale == 0 or not all(math.isfinite(value or 0) for value in (self.scale, self.background)):
             raise UsageError("the scale and the background must be finite, and the scale cannot be 0")
 

@@ -67,7 +67,9 @@ def _from_parts(parts: NDArray[np.uint8], tissue: Mask) -> GlandMap:
             raise UnusableError(
                 f"its value {part.value}, {part.name.lower()}, lies mostly on {where}; {_MEANINGS}"
             )
-    return GlandMap(parts, morphology.pieces(parts >= Part.GLAND))
+    numbered = morphology.pieces(parts >= Part.GLAND)
+    # A mask of stroma and gland alone says nothing of lumina, on which the grade depends.
+    return GlandMap(parts, numbered) if Part.LUMEN in parts else _from_numbered(numbered, tissue)
 
 
 def _renumbered(labels: NDArray[Any], values: NDArray[Any]) -> NDArray[np.int32]:

@@ -1,13 +1,14 @@
 """What people draw for phase images: glands and stroma to learn from, and cancer regions to grade."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import imagecodecs
 import shapely
 from shapely.geometry.base import BaseGeometry
 
 from glandmap.annotations import Annotations, LabelMap, LabelSource, Shape, read_annotations, read_label_map
+from glandmap.annotations.masks import name_endings
 from glandmap.annotations.names import Ignore, listed
 from glandmap.annotations.polygons import MAX_COORDINATE, union
 from glandmap.errors import FileError
@@ -22,7 +23,6 @@ _PARTS = {
     "stroma": Part.STROMA,
 }
 _MASK_VALUES = {str(part.value): part for part in Part}
-_MASK_FORMAT = "label mask"
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,7 @@ class Drawing:
         """Return the area marked as gland and as stroma, in µm. Outlines of a diagnosis are passed over."""
         annotations = read_annotations(self.path, labels=self.labels)
         shapes = self._placed(annotations, frame)
-        names = {shape.name for shape in shapes}
-        if annotations.format != _MASK_FORMAT:
-            parts = {name: part for name in names if (part := _PARTS.get(name.strip().casefold()))}
-        else:
-            parts = dict.fromkeys(names, Part.GLAND) if names in ({"1"}, {"255"}) else _MASK_VALUES
+        parts = self._parts(annotations)
         if unknown := sorted({shape.name for shape in shapes if shape.name not in parts and not shape.label}):
             raise FileError(
                 self.path,
@@ -70,12 +66,20 @@ class Drawing:
             if shape.label and shape.label.is_cancer
         ]
 
+    def _parts(self, annotations: Annotations) -> dict[str, Part]:
+        """Return what the file's names or values stand for."""
+        names = {name for name, meanings in annotations.meanings().items() if meanings != [Ignore.IGNORE]}
+        if annotations.mask_size_px is None:
+            return {name: part for name in names if (part := _PARTS.get(name.strip().casefold()))}
+        if names in ({"1"}, {"255"}):
+            return dict.fromkeys(names, _named_part(self.path) or Part.GLAND)
+        return _MASK_VALUES
+
     def _placed(self, annotations: Annotations, frame: PixelFrame) -> list[Shape]:
         if self.points is None:
             return annotations.shapes_um(frame)
         matrix = read_registration(self.points, frame)
-        is_mask = annotations.format == _MASK_FORMAT
-        height, width = imagecodecs.imread(self.path).shape[:2] if is_mask else (int(MAX_COORDINATE),) * 2
+        width, height = annotations.mask_size_px or (int(MAX_COORDINATE),) * 2
         view = shapely.box(0, 0, frame.bounds.width, frame.bounds.height)
         shapes = []
         # The stained image may show a whole array of cores, so outlines out of view are no fault.
@@ -86,6 +90,20 @@ class Drawing:
         if not shapes:
             raise FileError(self.points, f"puts every outline of {self.path.name} off the phase image")
         return shapes
+
+
+def refuse_mixed_masks(drawings: Sequence[Drawing]) -> None:
+    """Stop if a mask of 1 alone, which marks glands by itself, is used beside masks in which 1 is stroma."""
+    values = {drawing.path: set(read_annotations(drawing.path).meanings()) for drawing in drawings}
+    if any("2" in names for names in values.values()):
+        for path, names in values.items():
+            if names == {"1"} and _named_part(path) is None:
+                cause = "holds only 1, which could be gland or stroma; end its name with _glands or _stroma"
+                raise FileError(path, cause)
+
+
+def _named_part(mask: Path) -> Part | None:
+    return _PARTS.get(name_endings(mask)[-1].casefold())
 
 
 def _islands(shape: Shape, shapes: list[Shape]) -> list[BaseGeometry]:

@@ -12,9 +12,7 @@ from numpy.typing import NDArray
 from glandmap.errors import FileError, GlandmapError, blaming
 from glandmap.files import StrPath
 from glandmap.glands import UnusableError
-from glandmap.slides import unpack_lzw
-from glandmap.slides.formats.tiff_scale import tiff_pixel_size
-from glandmap.slides.scale import PixelSize, given_pixel_size
+from glandmap.slides import PixelSize, given_pixel_size, tiff_pixel_size, unpack_lzw
 
 MAX_PIXELS = 2**30
 

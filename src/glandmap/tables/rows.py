@@ -4,8 +4,9 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -108,6 +109,19 @@ class Table(Sequence[Row]):
 
     def __iter__(self) -> Iterator[Row]:
         return iter(self._rows)
+
+    def refuse_misspelt(self, columns: Collection[str], *, known: Collection[str] = ()) -> None:
+        """Stop if one of these optional columns is absent, and a heading that is not `known` looks like it.
+
+        It would otherwise silently lose its effect.
+        """
+        others = [name for name in self.columns if name not in columns and name not in known]
+        for column in sorted(set(columns) - set(self.columns)):
+            # "mpp_um" means mpp, but "patient_age" is a column in its own right.
+            longer = [name for name in others if name.startswith(column) and column != "patient"]
+            if alike := longer or get_close_matches(column, others, cutoff=0.8):
+                cause = f"has a column '{alike[0]}' but none named '{column}'; rename it, or add that column"
+                raise FileError(self.path, cause)
 
     @cached_property
     def decimal_marks(self) -> set[str]:

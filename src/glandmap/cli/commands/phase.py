@@ -9,6 +9,7 @@ import typer
 from glandmap import phase
 from glandmap.cli import options
 from glandmap.cli.app import app
+from glandmap.cli.terminal import printable
 from glandmap.errors import FileError, UsageError
 from glandmap.progress import track
 
@@ -27,7 +28,7 @@ Background = Annotated[
     float | None,
     typer.Option(metavar="RAD", help="Phase of bare glass. Default: that of the flattest parts."),
 ]
-Model = Annotated[Path | None, typer.Option(metavar="FILE", help="A model from 'phase train'.")]
+MODEL = typer.Option(metavar="FILE", help="A model from 'phase train'.")
 
 
 @commands.command()
@@ -66,7 +67,7 @@ def reconstruct(
         unwrap=unwrap,
         workers=workers,
     )
-    typer.echo(f"{output}: {image.shape[1]} × {image.shape[0]} px of phase")
+    typer.echo(printable(f"{output}: {image.shape[1]} × {image.shape[0]} px of phase"))
 
 
 @commands.command()
@@ -82,7 +83,7 @@ def train(
     """Train a segmenter on marked glands and stroma, and a grader on graded regions."""
     calibration = phase.Calibration(mpp=mpp, scale=scale, background=background)
     manifest = phase.train(table, output, calibration=calibration, labels=labels, workers=workers).manifest
-    typer.echo(f"Saved {output}")
+    typer.echo(printable(f"Saved {output}"))
     for accuracy in manifest.accuracy:
         typer.echo(f"{accuracy.metric}: {accuracy.value:.3f} on {accuracy.tested_on}")
     typer.echo("\n".join(manifest.limits))
@@ -92,7 +93,7 @@ def train(
 def segment(
     images: Annotated[list[Path], typer.Argument(help="Phase TIFFs. Each gets a folder of its name.")],
     output: options.OutputFolder,
-    model: Model,
+    model: Annotated[Path, MODEL],
     mpp: options.Mpp = None,
     scale: Scale = None,
     background: Background = None,
@@ -106,7 +107,7 @@ def segment(
     if len(folders) < len(images):
         raise UsageError("two of the images have the same name; segment them into different folders")
     calibration = phase.Calibration(mpp=mpp, scale=scale, background=background)
-    segmenter, failed = phase.load_segmenter(str(model)), False
+    segmenter, failed = phase.load_segmenter(model), False
     for path, folder in track(folders.values(), "Segmenting", len(images)):
         try:
             found = phase.segment(
@@ -117,9 +118,9 @@ def segment(
                 overwrite=overwrite,
                 workers=workers,
             )
-            typer.echo(f"{folder}: {found.glands.max()} glands")
+            typer.echo(printable(f"{folder}: {found.glands.max()} glands"))
         except FileError as error:
-            typer.echo(f"error: {error}", err=True)
+            typer.echo(printable(f"error: {error}"), err=True)
             failed = True
     raise typer.Exit(int(failed))
 
@@ -136,7 +137,7 @@ def grade(
         Path | None,
         typer.Option(metavar="FILE", help="Point pairs, if the regions are on the stained image."),
     ] = None,
-    model: Model = None,
+    model: Annotated[Path | None, MODEL] = None,
     glands: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A ready-made gland label image.")
     ] = None,
@@ -165,10 +166,12 @@ def grade(
     )
     for region in graded:
         if region.message:
-            typer.echo(f"{image}: region {region.number} is not graded: {region.message}", err=True)
+            typer.echo(
+                printable(f"{image}: region {region.number} is not graded: {region.message}"), err=True
+            )
         else:
             typer.echo(f"Region {region.number}: probability of pattern 4 {region.pattern_4_probability:.2f}")
-    typer.echo(f"Report: {output / 'report.html'}")
+    typer.echo(printable(f"Report: {output / 'report.html'}"))
     raise typer.Exit(int(any(region.message for region in graded)))
 
 
@@ -193,4 +196,4 @@ def evaluate(
         )
     if "grading_skipped" in metrics:
         typer.echo(f"Grading was not validated: {metrics['grading_skipped']}")
-    typer.echo(f"Report: {output / 'report.html'}")
+    typer.echo(printable(f"Report: {output / 'report.html'}"))
