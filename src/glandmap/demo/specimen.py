@@ -46,7 +46,7 @@ def write_case(folder: Path) -> Path:
 def draw_section(path: Path, index: int = SECTION_COUNT // 2) -> None:
     """Write one section as a tiled TIFF."""
     shape = (_TILES_DOWN * _TILE_PX, _TILES_ACROSS * _TILE_PX)
-    kinds = np.zeros(np.floor_divide(shape, _LAYOUT_STEP_PX), np.uint8)
+    kinds = np.zeros((shape[0] // _LAYOUT_STEP_PX, shape[1] // _LAYOUT_STEP_PX), np.uint8)
     for kind, outline in layout(index):
         kinds[rasterise(outline, kinds.shape, _LAYOUT_STEP_PX * MPP) > 0.5] = kind
     palette = _palette()

@@ -36,7 +36,7 @@ def benign_glands() -> NDArray[np.uint8]:
             (basal, 7, (3.2, 1.5), 0),
             (luminal, 4.5, (2.8, 2), np.pi / 2),
         ):
-            places, angles = _along(canvas, ring, spacing_um)
+            places, angles = _along(canvas, ring, spacing_um, 1.3)
             canvas.ellipses(places, half_axes_um, _NUCLEUS, angles + turn)
     return canvas.scanned()
 
@@ -51,7 +51,7 @@ def pattern_3() -> NDArray[np.uint8]:
     rays = np.exp(1j * around)
     canvas.fill(centres + edges * rays, _CANCER_CYTOPLASM, 0.12)
     canvas.fill(centres + (edges - 25).clip(2) * rays, GLASS)
-    nuclei = [_along(canvas, ring, 7.5)[0] for ring in centres + (edges - 5) * rays]
+    nuclei = [_along(canvas, ring, 7.5, 2.6)[0] for ring in centres + (edges - 5) * rays]
     canvas.ellipses(np.concatenate(nuclei), (3.4, 2.9), _CANCER_NUCLEUS)
     return canvas.scanned()
 
@@ -82,11 +82,13 @@ def _stroma(seed: int) -> Canvas:
     return canvas
 
 
-def _along(canvas: Canvas, ring: Points, spacing_um: float) -> tuple[Points, NDArray[np.float64]]:
+def _along(
+    canvas: Canvas, ring: Points, spacing_um: float, jitter_um: float
+) -> tuple[Points, NDArray[np.float64]]:
     """Return jittered places along a closed line, and its direction at each."""
     closed = np.append(ring, ring[0])
     distance = np.append(0, np.abs(np.diff(closed)).cumsum())
     stops = np.arange(0, distance[-1], spacing_um)
     places = np.interp(stops, distance, closed)
-    jitter = canvas.random.normal(0, 1.7, 2 * len(stops)).view(complex)
+    jitter = canvas.random.normal(0, jitter_um, 2 * len(stops)).view(complex)
     return places + jitter, np.angle(np.interp(stops + 1, distance, closed) - places)
