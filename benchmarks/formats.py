@@ -128,9 +128,8 @@ def measure_slide(path):
             find_tissue(slide)
 
     # A child process inherits its parent's peak, so this comes first.
-    report(
-        "peak memory of the whole job, MB", command_cost([sys.executable, __file__, path, "--once"]).peak_mb
-    )
+    once = command_cost([sys.executable, "-m", "benchmarks.formats", path, "--once"])
+    report("peak memory of the whole job, MB", once.peak_mb)
     blocks = tissue_blocks(path, MAP_MPP)
     report("opening and finding tissue, s", best_seconds(survey))
     compare("all tissue at 2 µm/px", path, blocks, MAP_MPP)

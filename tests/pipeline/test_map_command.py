@@ -1,3 +1,4 @@
+import errno
 import inspect
 import json
 import os
@@ -6,6 +7,7 @@ import subprocess
 import sys
 from urllib.parse import unquote
 
+import cv2
 import numpy as np
 import pytest
 
@@ -67,6 +69,9 @@ def test_each_bad_input_gets_one_line_and_the_others_finish(cli, tmp_path):
     write_slide(tmp_path / "no-scale.tif", mpp=None)
     write_slide(tmp_path / "coarse.tif", mpp=20)
     write_tiff(tmp_path / "grey.tif", section(stroma=(170,) * 3, nuclei=(60,) * 3), 2)
+    write_tiff(
+        tmp_path / "mask.tif", np.uint8((section() < 200) * (4, 0, 0) + np.eye(600, 800)[..., None]), 2
+    )
     causes = {
         "missing.svs": "No such file",
         "empty.svs": "is empty",
@@ -77,6 +82,7 @@ def test_each_bad_input_gets_one_line_and_the_others_finish(cli, tmp_path):
         "no-scale.tif": "--mpp",
         "coarse.tif": "too coarse",
         "grey.tif": "H&E",
+        "mask.tif": "a mask of labels",
     }
     run = cli("map", *(tmp_path / name for name in causes), good, "-o", tmp_path / "out")
     *failed, mapped = summary_rows(tmp_path / "out")
@@ -114,6 +120,57 @@ def test_a_blank_slide_is_never_called_free_of_cancer(cli, tmp_path):
     run = cli("map", blank, "-o", tmp_path / "out")
     assert (run.status, run.out.splitlines()[0]) == (0, f"{blank}: no tissue was found")
     assert summary_rows(tmp_path / "out")[0]["status"] == "no_tissue"
+
+
+def inked(rgb, where):
+    rgb[where] = rgb[where] * (0.15, 0.6, 0.35)
+    return rgb
+
+
+@pytest.mark.parametrize(
+    ("rgb", "status", "cause"),
+    [
+        (cv2.GaussianBlur(section(), (0, 0), 3), "partial", "% of the tissue is out of focus"),
+        (inked(section(), np.s_[140:460, 190:610]), "no_tissue", "mm² of ink"),
+        (
+            inked(inked(section(), np.s_[140:270, 190:610]), np.s_[310:460, 190:610]),
+            "partial",
+            "may hide most",
+        ),
+    ],
+    ids=["blurred", "all ink", "a gap in ink"],
+)
+def test_a_slide_that_could_not_be_seen_is_never_called_free_of_cancer(cli, tmp_path, rgb, status, cause):
+    run = cli("map", write_tiff(tmp_path / "x.tif", rgb, 2), "-o", tmp_path / "out", "--specimen", "biopsy")
+    (row,) = summary_rows(tmp_path / "out")
+    assert (row["status"], row["inconclusive"]) == (status, "1")
+    assert row["cancer_mm2"] == row["lesion_count"] == row["pattern_percent_3"] == ""
+    pages = [
+        (tmp_path / "out" / name).read_text(encoding="utf-8") for name in ("index.html", "x/report.html")
+    ]
+    for text in [run.out, row["message"], repr(glandmap.load_result(tmp_path / "out/x")), *pages]:
+        assert cause in text
+        assert not re.search("no lesion|none found|no cancer", text)
+
+
+def test_a_pen_mark_on_the_glass_hides_nothing(tmp_path):
+    rgb = inked(inked(section(), np.s_[:, :130]), np.s_[:, -130:])
+    result = glandmap.map_slide(write_tiff(tmp_path / "x.tif", rgb, 2))
+    assert result.not_assessed.ink_mm2 > result.tissue_mm2
+    assert (result.status, result.inconclusive) == ("ok", False)
+
+
+def test_a_full_disk_is_one_line_and_the_others_finish(cli, tmp_path, monkeypatch):
+    def write_map(path, probabilities):
+        if "full" in path.parts:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        path.touch()
+
+    monkeypatch.setattr("glandmap.results.store.write_map", write_map)
+    slides, out = [write_slide(tmp_path / name) for name in ("full.tif", "b.tif")], tmp_path / "out"
+    run = cli("map", *slides, "-o", out)
+    assert run.err == f"error: {slides[0]}: {out / 'full'}: cannot be written (No space left on device)\n"
+    assert (run.status, visible(out)) == (1, ["b", "index.html", "summary.csv"])
 
 
 @pytest.mark.parametrize(

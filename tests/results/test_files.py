@@ -12,6 +12,7 @@ from glandmap import load_result, read_annotations
 from glandmap.errors import FileError
 from glandmap.labels import Label
 from glandmap.results.palette import label_colour
+from glandmap.results.slide_report import render_report
 from tests.support.results import disc, painted_result
 
 
@@ -74,6 +75,17 @@ def test_the_report_is_self_contained_and_a_name_stays_text(result, tmp_path):
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)"', page))
     assert page.count("not a medical device") == 1
     assert page.count('id="lesion-') == len(result.lesions)
+
+
+@pytest.mark.parametrize(
+    ("width_mm", "specimen", "warned"),
+    [(1, "prostatectomy", True), (1, "biopsy", False), (5, "prostatectomy", False)],
+)
+def test_the_report_warns_of_a_needle_core_under_prostatectomy_rules(width_mm, specimen, warned):
+    tissue = shapely.box(1000, 1000, 11000, 1000 + 1000 * width_mm)
+    page = render_report(painted_result([(4, disc(3, 1.5, 0.4))], tissue=tissue, specimen=specimen))
+    assert f"by {specimen} rules" in page
+    assert ("--specimen biopsy" in page) == warned
 
 
 def test_patterns_differ_in_lightness_alone():

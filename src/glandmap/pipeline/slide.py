@@ -8,7 +8,8 @@ from glandmap.labels import PATTERNS, Cover
 from glandmap.models import Model, ProbabilityMap, Scorer, load_model, make_scorer
 from glandmap.parallel import worker_count
 from glandmap.pathology import Rules, trace_cancer
-from glandmap.results import SlideResult, Source, Status
+from glandmap.pipeline.status import slide_status
+from glandmap.results import SlideResult, Source
 from glandmap.results.result import NotAssessed
 from glandmap.slides import find_tissue, open_slide
 
@@ -37,7 +38,7 @@ class Mapper:
             blurred_mm2=probabilities.area_mm2(Cover.BLURRED),
             ink_mm2=tissue.area_mm2(Cover.INK),
         )
-        status, message = _status(probabilities, not_assessed)
+        status, message = slide_status(probabilities, not_assessed)
         result = SlideResult(
             name=source.path.name,
             status=status,
@@ -81,14 +82,6 @@ def map_slide(
 def _scorer(model: Model, device: str) -> Scorer:
     """Keep the last networks loaded: a loop over small images would otherwise spend its time loading."""
     return make_scorer(model, device=device)
-
-
-def _status(probabilities: ProbabilityMap, not_assessed: NotAssessed) -> tuple[Status, str]:
-    if not_assessed.unreadable_mm2:
-        return Status.PARTIAL, f"{not_assessed.unreadable_mm2:.3g} mm² of the file cannot be read"
-    if not probabilities.tissue_mm2:
-        return Status.NO_TISSUE, "no tissue was found"
-    return Status.OK, ""
 
 
 def _mean_patterns(probabilities: ProbabilityMap) -> dict[str, Any] | None:

@@ -71,6 +71,10 @@ class NotAssessed(Record):
     blurred_mm2: float
     ink_mm2: float
 
+    @property
+    def total_mm2(self) -> float:
+        return self.unreadable_mm2 + self.blurred_mm2 + self.ink_mm2
+
 
 class Review(Record):
     """What a pathologist has done to a result, and what the result was before."""
@@ -92,6 +96,8 @@ class SlideResult(Record):
     name: str
     status: Status
     message: str
+    # No lesion was found, but most of the slide was not assessed, so that says nothing about cancer.
+    inconclusive: bool = False
     mpp: float
     tissue_mm2: float
     cancer_mm2: float = 0.0
@@ -143,11 +149,15 @@ class SlideResult(Record):
         cores = find_cores(self.tissue_outline) if self.rules.specimen is Specimen.BIOPSY else []
         lesions = find_lesions(outlines, self.rules, cores)
         areas = [(label, part.area) for lesion in lesions for label, part in lesion.parts.items()]
-        no_cancer = not lesions and self.mean_pattern_probability is not None
+        assessed_mm2 = self.tissue_mm2 - self.not_assessed.blurred_mm2
+        is_mostly_unseen = self.status is not Status.OK and self.not_assessed.total_mm2 > assessed_mm2
+        inconclusive = is_mostly_unseen and not lesions
+        no_cancer = not (lesions or inconclusive) and self.mean_pattern_probability is not None
         return self.model_copy(
             update={
                 "review": None,
                 "corrections": None,
+                "inconclusive": inconclusive,
                 "lesions": lesions,
                 "cores": measure_cores(cores, lesions),
                 "cancer_mm2": float(sum(lesion.area_mm2 for lesion in lesions)),
@@ -190,6 +200,8 @@ class SlideResult(Record):
         return save_result(self, folder)
 
     def __repr__(self) -> str:
+        if self.inconclusive or self.status is Status.NO_TISSUE:
+            return f"<SlideResult {self.name}: {self.status}, {self.message}>"
         return (
             f"<SlideResult {self.name}: {self.status}, {self.cancer_mm2:.2f} of {self.tissue_mm2:.2f} mm² "
             f"cancer in {len(self.lesions)} lesions, grade group {self.grade_group}"

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from glandmap.geometry import UM_PER_MM, RegionUm
 from glandmap.labels import Cover
+from glandmap.models import ProbabilityMap
 from glandmap.pathology import Lesion
 from glandmap.results.close_ups import close_ups, framing
 from glandmap.results.drawing import HEAT_COLOURS, Picture
@@ -18,6 +19,7 @@ from glandmap.results.result import SlideResult
 SECTION_PX = 1600
 # Enlarging a patch further would add bytes and no detail.
 _FINEST_MPP = 2.0
+_WIDEST_CORE_UM, _SHORTEST_CORE_UM = 1500, 2500
 
 
 def draw_overlay(result: SlideResult, longest_px: int = SECTION_PX) -> Picture:
@@ -36,7 +38,7 @@ def render_report(result: SlideResult) -> str:
         result=result,
         overlay=_overlaid(section, result),
         plain=plain,
-        heat_map=plain.as_heat_map(result.probabilities),
+        heat_map=plain.as_heat_map(result.probabilities).with_hatching(result.probabilities),
         heat_colours=HEAT_COLOURS,
         pins=[(lesion.number, section.percent(*pin_um(lesion))) for lesion in result.lesions],
         core_pins=[
@@ -45,7 +47,16 @@ def render_report(result: SlideResult) -> str:
         ],
         labels=sorted({label for lesion in result.lesions for label in lesion.parts}),
         close_ups=close_ups(result),
+        looks_like_a_biopsy=_looks_like_a_biopsy(result.probabilities),
     )
+
+
+def _looks_like_a_biopsy(probabilities: ProbabilityMap) -> bool:
+    """Tell whether the tissue is long, and nowhere wider than a needle core."""
+    tissue = np.pad(probabilities.tissue > 0.5, 1).view(np.uint8)
+    width_um = 2 * cv2.distanceTransform(tissue, cv2.DIST_L2, 3).max() * probabilities.cell_um
+    length_um = max(cv2.boundingRect(tissue)[2:]) * probabilities.cell_um
+    return bool(width_um <= _WIDEST_CORE_UM and length_um >= _SHORTEST_CORE_UM)
 
 
 def _section(result: SlideResult, region: RegionUm, longest_px: int) -> Picture:

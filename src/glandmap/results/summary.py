@@ -21,6 +21,7 @@ class SlideSummary:
     name: str
     status: Status
     message: str
+    inconclusive: bool | None = None
     mpp: float | None = None
     tissue_mm2: float | None = None
     cancer_mm2: float | None = None
@@ -52,7 +53,9 @@ class SlideSummary:
             "path": Path(record["source"]["path"]),
             "folder": folder.name,
         }
-        return cls(**same_name | derived)
+        # A zero would pass for a benign slide in whatever reads the table.
+        unknown = dict.fromkeys(["cancer_mm2", "lesion_count"] if record.get("inconclusive") else [])
+        return cls(**same_name | derived | unknown)
 
     @classmethod
     def failed(cls, path: Path, message: str) -> Self:

@@ -25,8 +25,10 @@ def why_not_he(rgb: Rgb, mpp: float, glass: Colour) -> str | None:
     darkest, brightest = cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
     if _is_fluorescent(planes, darkest, brightest, fewest):
         return "it shows bright signal on a dark ground, as fluorescence does"
-    density = optical_density(planes, glass)
     shown = brightest > BLACKEST_INK
+    if np.count_nonzero(shown) < fewest <= np.count_nonzero(brightest > brightest.min()):
+        return "it is almost black, as a mask of labels is"
+    density = optical_density(planes, glass)
     stained = shown & (cv2.add(cv2.add(density.red, density.green), density.blue) > 0.3 * DENSITY_UNIT)
     if np.count_nonzero(stained) < fewest or np.ptp(green[shown]) < _FLAT_LEVELS:
         return None

@@ -18,7 +18,7 @@ from glandmap.viewer.pictures import Pictures
 from glandmap.viewer.reporter import Reporter
 
 _MOST_OPEN_SLIDES = 4
-_LISTED = ("name", "status", "cancer_mm2", "grade_group")
+_LISTED = ("name", "status", "inconclusive", "cancer_mm2", "grade_group")
 
 
 class UnknownSlideError(GlandmapError):
@@ -118,4 +118,4 @@ def _saved_entry(folder: Path, _: Stamp) -> dict[str, Any]:
 def _listed(record: dict[str, Any]) -> dict[str, Any]:
     review = record.get("review")
     progress = "" if not review else "checked" if review["whole_slide"] else "reviewed"
-    return {field: record[field] for field in _LISTED} | {"review": progress}
+    return {field: record.get(field) for field in _LISTED} | {"review": progress}

@@ -82,8 +82,10 @@ def _show(outcome: "Outcome") -> None:
 def _findings(slide: "SlideSummary") -> str:
     from glandmap.results.pages import format_amount
 
-    if slide.mean_cancer_probability is None:
-        return "no tissue was found" if slide.status == "no_tissue" else "no tissue could be assessed"
+    if slide.status == "no_tissue" and not slide.lesion_count:
+        return slide.message
+    if slide.inconclusive:
+        return "inconclusive"
     tissue = f"{format_amount(slide.tissue_mm2)} mm² of tissue"
     if not slide.lesion_count:
         found = (
@@ -93,7 +95,9 @@ def _findings(slide: "SlideSummary") -> str:
         )
         return f"{found}, mean probability of cancer {slide.mean_cancer_probability:.2f}"
     lesions = f"{slide.lesion_count} lesion{'s' if slide.lesion_count > 1 else ''}"
-    grade = f", grade group {slide.grade_group}" if slide.grade_group else ""
+    grade = ""
+    if slide.grade_group and slide.rules:
+        grade = f", grade group {slide.grade_group} by {slide.rules.specimen} rules"
     return f"{format_amount(slide.cancer_mm2)} mm² of cancer in {tissue}, {lesions}{grade}"
 
 
