@@ -49,6 +49,47 @@ def test_ellipsoids_in_turned_sections_have_their_section_sum_volumes(cli, tmp_p
     assert "mirrored section 4" in run.out
 
 
+def test_uneven_positions_and_given_poses_match_a_sum_by_hand(tmp_path):
+    left, right = ("G3", ellipse(8, 5, 4, 3)), ("G4+3", ellipse(-9, -4, 2, 2))
+    cuts = [(0, 0, 0, [left]), (3, 90, 0, [left, right]), (8, 30, 1, [left, right]), (12.5, 180, 1, [right])]
+    rows = [
+        write_section(tmp_path, f"at{position}", drawn, turn_deg=turn, flip=flip)
+        | {"position_mm": position, "rotation": turn, "flip": flip}
+        for position, turn, flip, drawn in [*cuts, (16, 0, 0, [])]
+    ]
+    sides = {"anterior": "top", "patient_left": "right"}
+    case = map_case(write_table(tmp_path, rows), tmp_path / "out", spacing_mm=4, **sides)
+    by_hand_mm3 = np.pi * np.array([4 * 3 * (3.5 + 4 + 4.75), 2 * 2 * (4 + 4.75 + 4)])
+    assert [lesion.volume_cc for lesion in case.lesions] == pytest.approx(by_hand_mm3 / 1000, rel=0.003)
+    found = [(lesion.side, lesion.front_back, lesion.grade_group) for lesion in case.lesions]
+    assert found == [("left", "posterior", 1), ("right", "anterior", 3)]
+    assert case.notices == []
+    assert "Probability over" not in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("lines", "said"),
+    [
+        ("a b c", []),
+        ("- a b c -", []),
+        ("a - b - c", []),
+        ("a b - c", ["The empty row before section 3"]),
+        ("a b b", ["more than once, and counts each time (sections 2–3)"]),
+    ],
+)
+def test_a_slip_in_the_table_that_would_change_the_volume_is_pointed_out(tmp_path, lines, said):
+    cells = {name: ",".join(map(str, write_section(tmp_path, name).values())) + ",0" for name in "abc"}
+    rows = [cells.get(name, ",,,") for name in lines.split()]
+    (tmp_path / "t.csv").write_text("\n".join(["path,annotations,mpp,rotation", *rows]))
+    notices = map_case(tmp_path / "t.csv", tmp_path / "out", spacing_mm=4).notices
+    assert all(words in notice for words, notice in zip(said, notices, strict=True))
+
+
+def test_an_output_that_cannot_be_a_folder_is_reported_once(cli, tmp_path, row):
+    run = cli("case", write_table(tmp_path, [row]), "-o", tmp_path / "s.png", "--spacing-mm", 4)
+    assert (run.status, run.err.count("cannot be written")) == (1, 1)
+
+
 @pytest.mark.parametrize(
     ("middle", "status"),
     [({"path": "absent.svs"}, 1), ({"annotations": "absent.xml"}, 1), ({"path": "s.geojson"}, 1), (None, 0)],
@@ -69,7 +110,7 @@ def test_a_case_of_halves_has_the_right_volume_and_no_stale_exports(tmp_path, ro
     table = write_table(tmp_path, [row | {"position_mm": position} for position in (0, 0, 4, 4)])
     case = map_case(table, tmp_path / "out", spacing_mm=4)
     assert case.tumour_cc == pytest.approx(4 * DISC_CC, rel=0.003)
-    assert "not joined" in case.notices[0]
+    assert "graded in parts" in case.notices[0]
     assert not list((tmp_path / "out").rglob("*.nii.gz"))
 
 

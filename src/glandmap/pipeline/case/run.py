@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from glandmap.annotations import read_label_map
-from glandmap.errors import FileError, GlandmapError, UsageError
+from glandmap.errors import FileError, GlandmapError, UsageError, blaming
 from glandmap.files import StrPath, refuse_overwriting
 from glandmap.models import Model
 from glandmap.parallel import map_threads
@@ -36,6 +36,8 @@ class _Study:
     mapping: Mapping[str, Any]
 
     def run(self, on_finish: Callable[[CaseOutcome], object]) -> list[CaseOutcome]:
+        with blaming(self.folder, "written"):
+            self.folder.mkdir(parents=True, exist_ok=True)
         usable = [
             entry for plan in self.plans for at, entry in enumerate(plan.entries) if at not in plan.faults
         ]

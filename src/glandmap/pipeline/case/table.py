@@ -68,8 +68,11 @@ def _plan(rows: list[Row], spacing_mm: float, mpp: float | None, problems: Probl
     if len(rows) > MAX_SECTIONS:
         raise FileError(path, f"gives {name} {len(rows):,} sections, and the limit is {MAX_SECTIONS}")
     positioned = any(row.text("position_mm") for row in rows)
+    spaced = set() if positioned else _after_empty_rows(rows)
     attempts = [
-        problems.attempt(_entry, row, None if positioned else round(index * spacing_mm, 9), mpp)
+        problems.attempt(
+            _entry, row, None if positioned else round(index * spacing_mm, 9), mpp, row in spaced
+        )
         for index, row in enumerate(rows)
     ]
     read = [attempt for attempt in attempts if attempt]
@@ -87,7 +90,15 @@ def _plan(rows: list[Row], spacing_mm: float, mpp: float | None, problems: Probl
     )
 
 
-def _entry(row: Row, position_mm: float | None, mpp: float | None) -> tuple[Entry, str]:
+def _after_empty_rows(rows: list[Row]) -> set[Row]:
+    """An empty row within a case may stand for a lost section, unless the file has one after every row."""
+    filled = {row.line for row in rows[0].table}
+    spaced = {row for row in rows[1:] if row.line - 1 not in filled}
+    return set() if len(spaced) == len(rows) - 1 > 1 else spaced
+
+
+def _entry(row: Row, position_mm: float | None, mpp: float | None, spaced: bool) -> tuple[Entry, str]:
+    """Return the row, and why its files cannot be used, if they cannot."""
     if position_mm is None and (position_mm := row.number("position_mm")) is None:
         raise row.fault("position_mm", "is empty; give a position to every section of a case, or to none")
     if (own_mpp := row.number("mpp")) is not None and own_mpp <= 0:
@@ -103,4 +114,5 @@ def _entry(row: Row, position_mm: float | None, mpp: float | None) -> tuple[Entr
     if files["annotations"]:
         row.require("path")
     settings = {"mpp": own_mpp or mpp, "flip": row.flag("flip"), "rotation_deg": row.number("rotation")}
-    return Entry.model_validate({"position_mm": position_mm} | files | settings), fault
+    place = {"position_mm": position_mm, "follows_empty_row": spaced}
+    return Entry.model_validate(place | files | settings), fault

@@ -1,5 +1,6 @@
 """What a reader must know before trusting a case's numbers."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -15,7 +16,8 @@ _SPACING_TOLERANCE = 0.1
 
 
 def notices(result: CaseResult) -> list[str]:
-    return [*_gaps(result), *_pieces(result), *_doubts(result), *_alignment(result), *_spacing(result)]
+    kinds = _gaps, _pieces, _doubts, _alignment, _spacing, _table_slips
+    return [notice for kind in kinds for notice in kind(result)]
 
 
 def number_ranges(numbers: Iterable[int]) -> str:
@@ -45,7 +47,7 @@ def _pieces(result: CaseResult) -> Iterator[str]:
     if pieces := [section for section in result.sections if not section.whole]:
         yield (
             f"The pieces of a level ({name_sections(pieces)}) add up to the total volume, but are not fitted "
-            "together: their lesions are not joined to any other, so one tumour may be listed in parts. "
+            "together. No lesion joins through them, so one tumour may be listed and graded in parts. "
             "They are left out of the 3-D picture and the exported volumes."
         )
 
@@ -73,15 +75,30 @@ def _alignment(result: CaseResult) -> Iterator[str]:
     if unsure := [section for section, pose in posed if pose.rotation_basis is Basis.AMBIGUOUS]:
         yield (
             f"More than one turn fits {name_sections(unsure)}, so the one nearest the scan was kept. "
-            "To settle it, give a rotation in the table."
+            "Sides and joins depend on it: to settle it, give a rotation in the table."
         )
 
 
 def _spacing(result: CaseResult) -> Iterator[str]:
     steps_mm = np.diff(sorted({section.entry.position_mm for section in result.sections}))
     spacing_mm = result.settings.spacing_mm
-    if len(steps_mm) and abs(steps_mm - spacing_mm).min() > _SPACING_TOLERANCE * spacing_mm:
+    if len(steps_mm) and not any(
+        abs(step_mm - spacing_mm) <= _SPACING_TOLERANCE * spacing_mm
+        for step_mm in (*steps_mm, np.median(steps_mm))
+    ):
         yield (
             f"The table's levels are about {np.median(steps_mm):g} mm apart, not the stated spacing of "
             f"{spacing_mm:g} mm. Volumes follow the table's positions."
         )
+
+
+def _table_slips(result: CaseResult) -> Iterator[str]:
+    """Tables that are legal, but give a wrong volume if they were not meant."""
+    if spaced := [section for section in result.sections if section.entry.follows_empty_row]:
+        yield (
+            f"The empty row before {name_sections(spaced)} was skipped. "
+            "If it stands for a lost section, write NA as its path."
+        )
+    uses = Counter(section.entry.path for section in result.sections)
+    if repeated := [section for section in result.sections if section.pose and uses[section.entry.path] > 1]:
+        yield f"A file is listed more than once, and counts each time ({name_sections(repeated)})."

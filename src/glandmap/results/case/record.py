@@ -40,6 +40,7 @@ class Entry(Record):
     mpp: float | None = None
     flip: bool | None = None
     rotation_deg: float | None = None
+    follows_empty_row: bool = False
 
 
 class Origin(StrEnum):
