@@ -189,6 +189,14 @@ def test_a_wrong_request_gets_one_line_and_writes_nothing(tmp_path, cli, words, 
     assert not (tmp_path / "out").exists()
 
 
+def test_the_cohort_may_follow_a_list_of_methods(tmp_path, cli):
+    table, out = planted_cohort(tmp_path, noisy_slides(3)), tmp_path / "out"
+    assert (
+        cli("evaluate", "--method", "fisher", "logistic", table, "-o", out, "--cache", tmp_path).status == 0
+    )
+    assert list(json.loads((out / "metrics.json").read_text())) == ["fisher", "logistic"]
+
+
 def test_the_cohort_table_is_never_displaced_by_a_result(tmp_path, cli):
     table = planted_cohort(tmp_path, noisy_slides(3)).rename(tmp_path / "patients.csv")
     assert "is also an input" in cli("evaluate", table, "--method", "fisher", "-o", tmp_path).err

@@ -5,6 +5,7 @@ from glandmap.labels import Label
 from glandmap.learning.cohort import Unmarked
 from glandmap.learning.reviewed import reviewed_cohort
 from glandmap.learning.targets import BENIGN, cell_targets
+from glandmap.models import load_model
 from glandmap.results.corrections import Action, Edit, write_corrections
 from glandmap.slides import find_tissue, open_slide
 from tests.support.review import accept, box, corrections_of, cut, draw, reject, small_slide, two_lesions
@@ -53,6 +54,16 @@ def test_a_checked_slide_teaches_that_the_rest_is_benign(result):
     row = row_after(result, check)
     assert row.unmarked is Unmarked.BENIGN
     assert taught_mm2(row)[BENIGN] == pytest.approx(2.4 * 1.6 - 1, abs=0.01)
+
+
+def test_the_commands_take_a_folder_of_reviews(result, tmp_path, cli):
+    row_after(result, accept(result, 1), cut(result, box(1.4, 0, 2.4, 1.6)))
+    reviews, model, cache = tmp_path / "out", tmp_path / "ours.glandmap", ("--cache", tmp_path)
+    assert cli("train", reviews, "--method", "adapt", "-o", model).status == 0
+    assert load_model(model).manifest.training_data[-1].name == "reviewed slides"
+    evaluate = "evaluate", reviews, "-o", tmp_path / "validation", *cache
+    assert "ours was trained on" in cli(*evaluate, "--model", "open", model).err
+    assert "reviews name no patient" in cli(*evaluate, "--method", "adapt").err
 
 
 def test_a_folder_without_edits_is_refused(result):

@@ -110,7 +110,7 @@ def test_a_model_is_not_evaluated_on_its_training_images_under_any_name(folder, 
 
 def test_nor_is_a_method_that_starts_from_such_a_model(folder, tmp_path, options):
     train(folder / "cohort.csv", "adapt", start="open", **options).save(tmp_path / "adapted")
-    with pytest.raises(FileError, match="was trained on"):
+    with pytest.raises(FileError, match=r"was trained on.*adapt starts from it: give --from open"):
         evaluate(folder / "cohort.csv", "adapt", start=tmp_path / "adapted", **options)
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -116,12 +115,7 @@ def _check_columns(table: Table) -> None:
     if not {"label", "annotations"} & set(table.columns):
         found = ", ".join(table.columns)
         raise FileError(table.path, f"has no column named 'label' or 'annotations' (found: {found})")
-    # Taken for a group, a misspelt column would silently lose its effect: unknown tissue would be benign.
-    for column in sorted({"patient", "mpp", "unmarked"} - set(table.columns)):
-        longer = [name for name in table.columns if name.startswith(column) and column != "patient"]
-        if alike := longer or get_close_matches(column, table.columns, cutoff=0.8):
-            cause = f"has a column '{alike[0]}' but none named '{column}'; rename it, or add that column"
-            raise FileError(table.path, cause)
+    table.refuse_misspelt(["patient", "mpp", "unmarked"], known=_COLUMNS)
 
 
 @dataclass

@@ -47,7 +47,8 @@ def _row(folder: Path) -> ReviewedRow | None:
     if corrections.slide != source.fingerprint:
         return None
     try:
-        source.open().close()
+        with source.open() as slide:
+            frame = slide.frame
     except FileError as error:
         advice = "if it has moved, point to it with 'glandmap view DIR --slides FOLDER'"
         raise FileError(error.path, f"{error.cause}; {advice}") from error
@@ -58,5 +59,6 @@ def _row(folder: Path) -> ReviewedRow | None:
         mpp=source.given_mpp,
         unmarked=Unmarked.BENIGN if corrections.whole_slide else Unmarked.UNKNOWN,
         groups={"source": "reviewed slides"},
+        frame=frame,
         corrections=corrections,
     )

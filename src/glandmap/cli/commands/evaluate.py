@@ -1,3 +1,6 @@
+"""`glandmap evaluate`: the accuracy of methods and models on a cohort."""
+
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -50,13 +53,19 @@ def evaluate(
     from glandmap import learning
     from glandmap.learning.evaluation.saving import check_folder
 
+    # In "--method fisher svm", svm arrives as an argument. If the cohort comes after it, they change places.
+    more = list(context.args)
+    if more and str(cohort) in tuple(Method):
+        more, cohort = [str(cohort), *more[:-1]], Path(more[-1])
+    if methods:
+        methods = [name for words in [*methods, *more] for name in words.split(",")]
+    elif models:
+        models = [*models, *more]
     check_writable(output)
     check_folder(output, cohort)
-    # The words that follow "--method fisher" arrive as extra arguments.
-    names = [name for words in [*(methods or []), *context.args] for name in words.split(",")]
     evaluation = learning.evaluate(
         cohort,
-        names,
+        methods or [],
         models=models or [],
         folds=folds,
         leave_out=leave_out,
@@ -71,7 +80,7 @@ def evaluate(
     width = max(map(len, evaluation.metrics))
     for name, metrics in evaluation.metrics.items():
         typer.echo(f"{printable(name):{width}}  {_headline(metrics)}")
-    typer.echo(f"Wrote {report}")
+    typer.echo(printable(f"Report: {report}"))
 
 
 def _headline(metrics: dict[str, Any]) -> str:

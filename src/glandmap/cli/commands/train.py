@@ -1,4 +1,7 @@
+"""`glandmap train`, and the options that it shares with `evaluate`."""
+
 import inspect
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +11,7 @@ import typer
 from glandmap.cli.app import app
 from glandmap.cli.commands.components import Reduction, RuleName
 from glandmap.cli.options import DeviceName, LabelFile, Scheduler, Workers
+from glandmap.cli.terminal import printable
 from glandmap.errors import FileError, blaming
 from glandmap.files import refuse_overwriting
 from glandmap.learning.options import Method, Options
@@ -106,6 +110,5 @@ def train(
         output, filter(None, [*named, *(path for row in rows for path in (row.path, row.annotations))])
     )
     learning.train(rows, method, name=output.stem, **options).save(output)
-    typer.echo(
-        f"Wrote {output}, trained on {len(rows):,} image(s). Use it with: glandmap map SLIDE --model FILE"
-    )
+    use = f"glandmap map SLIDE -o DIR --model {shlex.quote(str(output))}"
+    typer.echo(printable(f"Wrote {output}, trained on {len(rows):,} image(s). Use it with: {use}"))

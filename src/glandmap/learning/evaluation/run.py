@@ -1,6 +1,6 @@
 """From a cohort to the results of several methods, all tested on the same regions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
 from os import PathLike
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 
 from glandmap.errors import FileError, UsageError
 from glandmap.files import StrPath
-from glandmap.learning.cohort import Cohort
+from glandmap.learning.cohort import Cohort, CohortRow
 from glandmap.learning.evaluation.experiments import curve_folds, sweep_regions, training_curve
 from glandmap.learning.evaluation.predictions import cross_predict
 from glandmap.learning.evaluation.saving import Evaluation
@@ -52,7 +52,7 @@ def evaluate(
     regions = Regions(open_cohort(cohort, checked.labels), checked)
     learners = _make_learners(chosen, finished, regions)
     testable = np.array(scheme.groups(regions.cohort)) != "" if chosen else np.ones(len(regions.cohort), bool)
-    _refuse_training_images(learners.values(), regions.cohort, testable | curve)
+    _refuse_training_images(learners, regions.cohort, testable | curve)
 
     regions.prepare(measure for learner in learners.values() for measure in learner.measures)
     if not len(regions.table):
@@ -101,16 +101,26 @@ def _make_learners(
     return learners
 
 
-def _refuse_training_images(learners: Iterable[Learner], cohort: Cohort, testable: Images) -> None:
-    for model in (learner.start for learner in learners if learner.start):
-        known = training_fingerprints(model)
-        if seen := [row for row in compress(cohort, testable) if row.fingerprint in known]:
-            raise FileError(
-                cohort.path,
-                f"has {len(seen):,} image(s) that the model {model.manifest.name} was trained on, such as "
-                f"{seen[0].path.name}. Testing on them would overstate its accuracy: remove those "
-                "patients, or choose another model with --model or --from",
-            )
+def _refuse_training_images(learners: Mapping[str, Learner], cohort: Cohort, testable: Images) -> None:
+    rows = list(compress(cohort, testable))
+    for name, learner in learners.items():
+        if not (learner.start and (seen := _seen_by(learner.start, rows))):
+            continue
+        if isinstance(learner, FixedLearner):
+            remedy = "Test it on other patients"
+        else:
+            other = "--from MODEL" if _seen_by(load_model("open"), rows) else "--from open"
+            remedy = f"{name} starts from it: give {other} to start from a model that has not seen them"
+        raise FileError(
+            cohort.path,
+            f"has {len(seen):,} image(s) that the model {learner.start.manifest.name} was trained on, "
+            f"such as {seen[0].path.name}, so its accuracy would be overstated. {remedy}",
+        )
+
+
+def _seen_by(model: Model, rows: Iterable[CohortRow]) -> list[CohortRow]:
+    known = training_fingerprints(model)
+    return [row for row in rows if row.fingerprint in known]
 
 
 def _notes(regions: Regions, tested: Images, testable: Images) -> list[str]:

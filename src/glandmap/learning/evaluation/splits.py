@@ -50,6 +50,8 @@ class Scheme:
             raise UsageError(f"{cohort.path} has no column '{self.leave_out}' to leave out; it has {columns}")
         if len(set(groups)) < 2:
             advice = "fill it in, or name another column, such as the site, with --leave-out"
+            if cohort.path.is_dir():
+                advice = "reviews name no patient, so test a finished --model on them, or use a cohort table"
             raise FileError(cohort.path, f"has too few values of '{self.column}' to leave one out; {advice}")
         return groups
 
