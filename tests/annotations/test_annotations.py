@@ -16,7 +16,7 @@ def test_unknown_names_stop_only_the_uses_that_need_labels(read):
     content = qupath(*(feature(name, square(0, 0, 20)) for name in ("G3", "gland", "Other")))
     annotations = read(content)
     assert annotations.area_px2() == {"G3": 400, "gland": 400, "Other": 400}
-    assert annotations.named_outlines_um(FRAME)["gland"].area == 100
+    assert {shape.name: shape.geometry.area for shape in annotations.shapes_um(FRAME)}["gland"] == 100
     with pytest.raises(FileError, match="not understood: 'gland', 'Other'"):
         annotations.outlines_um(FRAME)
     assert areas_um2(read(content, labels={"gland": "ignore", "other": "ignore"})) == {Label.G3: 100}

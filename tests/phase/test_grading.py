@@ -98,6 +98,12 @@ def test_a_patients_cores_stay_together_in_a_table_of_features(tmp_path):
     assert len(set(read_graded_regions(table).cores)) == 11
 
 
+def test_outlines_are_not_a_label_image(image):
+    outlines = write_outlines(image.with_name("glands.geojson"), ("gland", shapely.box(0, 0, 99, 99)))
+    with pytest.raises(FileError, match="not a PNG or TIFF"):
+        phase.grade(image, image.parent, all_cancer=True, gland_labels=outlines)
+
+
 def test_two_glands_are_too_few(image, core):
     numbered = morphology.pieces(core.parts >= Part.GLAND)
     region = grade_labels(image, np.isin(numbered, [1, 2]).astype(np.uint8))

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from PIL import Image
 
 import glandmap
@@ -60,7 +61,11 @@ def test_a_slide_and_its_saved_map_give_the_same_rows(cli, table, tmp_path):
 
 
 def test_bad_inputs_are_named_and_the_others_are_measured(cli, tmp_path):
+    tifffile.imwrite(tmp_path / "stack.tif", np.stack([LEVELS] * 5))
+    tifffile.imwrite(tmp_path / "double.tif", LEVELS.astype(float))
     causes = {
+        tmp_path / "stack.tif": "a stack of images",
+        tmp_path / "double.tif": "holds float64 values",
         picture(tmp_path / "from-zero.png", LEVELS - 1): "1 (nucleus)",
         picture(tmp_path / "black.png", LEVELS * 0): "all black",
         picture(tmp_path / "unscaled.png", synthetic_tissue(100, 100)[0]): "--mpp",

@@ -132,10 +132,6 @@ class Annotations:
             shapes.append(Shape(name, meaning if isinstance(meaning, Label) else None, geometry, mark.title))
         return shapes
 
-    def named_outlines_um(self, frame: PixelFrame) -> dict[str, MultiPolygon]:
-        """Return the union of the outlines under each name as written, whatever the names mean."""
-        return unions((shape.name, shape.geometry) for shape in self.shapes_um(frame))
-
     def outlines_um(self, frame: PixelFrame) -> dict[Label, MultiPolygon]:
         """Return the area of each label, or stop if a name is not understood.
 

@@ -1,6 +1,7 @@
 """Saving a whole slide's component map, with the evidence for its thresholds."""
 
 import json
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -31,7 +32,7 @@ def output_paths(path: StrPath) -> tuple[Path, Path, Path]:
     path = Path(path)
     if path.suffix.lower() not in (".tif", ".tiff"):
         raise UsageError(f"the map is an OME-TIFF: end its name with .ome.tif, unlike {path.name}")
-    stem = path.stem.removesuffix(".ome")
+    stem = re.sub(r"(?i)\.ome$", "", path.stem)
     return path, path.with_name(f"{stem}.curve.png"), path.with_name(f"{stem}.thresholds.json")
 
 

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import product
 
 import numpy as np
+import tifffile
 from numpy.typing import NDArray
 
 from glandmap.components.levels import COLOURS, Component, ComponentMap
@@ -46,11 +48,23 @@ def read_regions(
 
 def _is_map(picture: Slide) -> bool:
     """Judge by the first part that is not plain black, which is a map's blank and some scanners' border."""
+    _refuse_other_arrays(picture.path)
     for *_, rgb in _blocks(picture, _PROBE_PX):
         # JPEG can lift black by one.
         if rgb.max() > 1:
             return _from_colours(rgb) is not None or (rgb.max() <= Component.LUMEN and _is_grey(rgb))
     raise FileError(picture.path, f"is all black: a component map holds {_FORMS}")
+
+
+def _refuse_other_arrays(path: StrPath) -> None:
+    """Stop on a grey TIFF that would be misread as a picture: by its first image alone, or rescaled."""
+    with suppress(tifffile.TiffFileError, OSError), tifffile.TiffFile(path) as tiff:
+        if tiff.pages.first.samplesperpixel > 1 or "C" in (series := tiff.series[0]).axes:
+            return
+        if series.ndim > 2:
+            raise FileError(path, "holds a stack of images; save each map as a file of its own")
+        if series.dtype.itemsize > 2:
+            raise FileError(path, f"holds {series.dtype} values: a component map holds {_FORMS}")
 
 
 def _map_regions(picture: Slide, region_um: float) -> Iterator[ComponentRegion]:

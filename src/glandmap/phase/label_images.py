@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from glandmap import glands
 from glandmap.annotations.drawing import MalformedError
-from glandmap.annotations.mask_pixels import open_mask
+from glandmap.annotations.mask_pixels import SIGNATURES, open_mask
 from glandmap.errors import FileError, blaming
 from glandmap.glands import GlandMap, Mask, Part, UnusableError, morphology
 from glandmap.phase.image import PhaseImage, resized_labels
@@ -41,6 +41,8 @@ def read_gland_map(path: Path, image: PhaseImage) -> GlandMap:
 def _read_labels(path: Path) -> NDArray[Any]:
     with blaming(path, "read"), path.open("rb") as file:
         head = file.read(8)
+    if not head.startswith(SIGNATURES):
+        raise FileError(path, f"is not a PNG or TIFF label image; {_MEANINGS}")
     try:
         with open_mask(path, head) as pixels:
             if pixels.width * pixels.height > MAX_PIXELS:
@@ -48,9 +50,8 @@ def _read_labels(path: Path) -> NDArray[Any]:
             labels = np.zeros((pixels.height, pixels.width), np.int32)
             for top, left, block in pixels.blocks:
                 grey = block[..., 0]
-                if (block[..., :3] != grey[..., np.newaxis]).any() or not (
-                    (grey >= 0) & (grey % 1 == 0)
-                ).all():
+                is_grey = (block[..., :3] == grey[..., np.newaxis]).all()
+                if not (is_grey and (grey >= 0).all() and (grey % 1 == 0).all()):
                     raise MalformedError(f"holds colours or fractions, not labels; {_MEANINGS}")
                 labels[top : top + block.shape[0], left : left + block.shape[1]] = grey
             return labels

@@ -28,7 +28,7 @@ def segment(
     labels, outlines, picture = (
         Path(folder, name) for name in ("labels.ome.tif", "glands.geojson", "glands.png")
     )
-    for output in (labels, outlines):
+    for output in (labels, outlines, picture):
         refuse_overwriting(output, [path])
         if output.exists() and not overwrite:
             raise FileError(
