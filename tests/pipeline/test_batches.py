@@ -11,7 +11,7 @@ import shapely
 import glandmap
 from glandmap.errors import FileError
 from glandmap.labels import Label
-from glandmap.pipeline import map_slides, result_for, slide_folders, update_summary
+from glandmap.pipeline import map_slides, slide_folders, update_summary
 from glandmap.results.corrections import Action, Corrections, Edit, write_corrections
 from tests.support.batches import TISSUE_MM2, another_model, summary_rows, visible, write_slide
 
@@ -86,7 +86,7 @@ def test_another_model_or_setting_maps_again(slide, out, change):
 @pytest.mark.parametrize("name", ["result.json", "report.html", "probabilities.ome.tif", "lesions.xml"])
 @pytest.mark.parametrize("damage", [os.unlink, lambda path: os.truncate(path, 20)])
 def test_a_result_that_is_not_whole_is_never_trusted(slide, out, name, damage):
-    whole = result_for(slide, out)
+    whole = map_slides(slide, out)[0].load()
     damage(out / "x" / name)
     assert reused(slide, out) + reused(slide, out) == [False, True]
     assert glandmap.load_result(out / "x").tissue_mm2 == whole.tissue_mm2
@@ -141,7 +141,7 @@ def test_a_failure_withdraws_the_old_result_and_loses_nothing(slide, out):
     (out / "x/notes.txt").write_text("mine")
     slide.write_bytes(b"spoilt")
     with pytest.raises(FileError, match="is not a slide"):
-        result_for(slide, out)
+        map_slides(slide, out)[0].load()
     assert [row["status"] for row in summary_rows(out)] == ["failed"]
     assert slide_folders(out) == []
     assert visible(out / "x") == ["notes.txt", "outdated.zip"]
@@ -197,7 +197,7 @@ DRAWN_MM2 = 0.15
 def reviewed(tmp_path, out):
     """A slide on which a reviewer has cleared everything, then drawn one lesion of pattern 5."""
     slide = write_slide(tmp_path / "in/x.tif", columns=960)
-    result = result_for(slide, out)
+    result = map_slides(slide, out)[0].load()
     edits = (
         Edit.of(Action.CUT, {Label.BENIGN: shapely.box(0, 0, 2000, 500)}, result.frame),
         Edit.of(Action.DRAW, {Label.G5: shapely.box(500, 140, 1250, 340)}, result.frame),

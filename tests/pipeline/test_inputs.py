@@ -79,6 +79,14 @@ def test_one_file_spelled_in_several_ways_is_one_input(tmp_path, monkeypatch):
     assert len(find_slides(["a/x.svs", tmp_path / "a/x.svs", "a/../a/x.svs", "a", "."])) == 1
 
 
+def test_a_column_of_settings_is_never_lost_to_its_heading(tmp_path):
+    write_slide(tmp_path / "a.tif")
+    (table := tmp_path / "cohort.csv").write_text("path,Specimen_Type,specimen id\na.tif,biopsy,7\n")
+    assert find_slides([table])[0].specimen == "biopsy"
+    table.write_text("path,mpp_um\na.tif,0.25\n")
+    assert "none named 'mpp'" in find_slides([table])[0].fault
+
+
 def test_a_table_gives_each_slide_its_settings_and_a_faulty_row_fails_alone(tmp_path):
     for name in "abcd":
         write_slide(tmp_path / f"slides/{name}.tif", mpp=None)

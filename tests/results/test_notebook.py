@@ -8,7 +8,7 @@ def test_a_notebook_shows_the_overlay_and_a_row_for_each_lesion():
     result = painted_result([(3, disc(3, 3, 1)), (4, disc(9, 6, 0.5))])
     html = result._repr_html_()
     assert html.count('<img src="data:image/jpeg') == 1
-    assert re.findall(r"<td>(\d\+\d)</td>", html) == ["3+3", "4+4"]
+    assert re.findall(r">(\d\+\d)</td>", html) == ["3+3", "4+4"]
     assert "reviewed" not in html
     assert "reviewed" in result.with_corrections(corrections_of(result, reject(result, 1)))._repr_html_()
 

@@ -112,6 +112,15 @@ def test_a_size_that_the_data_cannot_fill_is_refused(tmp_path, tile, width):
         open_slide(path)
 
 
+def test_a_short_uncompressed_strip_is_refused(tmp_path):
+    path = write_tiff(tmp_path / "a.tif", PICTURE, tile=None, rowsperstrip=16)
+    with tifffile.TiffFile(path, mode="r+b") as tiff:
+        sizes = tiff.pages[0].tags["StripByteCounts"]
+        sizes.overwrite([sizes.value[0] - 1, *sizes.value[1:]])
+    with pytest.raises(FileError, match="fewer pixels"):
+        open_slide(path)
+
+
 @pytest.mark.parametrize("name", WRITERS)
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(changes=st.dictionaries(st.integers(0, 700), st.integers(0, 255), min_size=1, max_size=4))

@@ -98,7 +98,7 @@ def _shares_of_cores(
 ) -> list[tuple[int, BaseGeometry]]:
     """Give an outline to its core. One drawn across several is cut to each, without the glass between."""
     distances = shapely.distance(polygon, cores)
-    overlaps = {int(core): polygon & cores[core] for core in np.flatnonzero(distances == 0)}
+    overlaps = {core: polygon & cores[core] for core in map(int, np.flatnonzero(distances == 0))}
     shares = [(core, overlap) for core, overlap in overlaps.items() if overlap.area >= _SLIVER_UM2]
     return shares if len(shares) > 1 else [(int(distances.argmin()), polygon)]
 

@@ -34,7 +34,7 @@ def trace_cancer(probabilities: ProbabilityMap, bounds: RegionUm, rules: Rules) 
     cell_um = probabilities.cell_um
     slide = shapely.box(0, 0, bounds.width, bounds.height)
     excess = cancer_excess(probabilities, rules)
-    pieces = defaultdict(list)
+    pieces: defaultdict[Label, list[shapely.Polygon]] = defaultdict(list)
     for window, cells, others in _foci(excess > 0, rules.speck_mm2 / probabilities.cell_mm2):
         corner = (window[0].start, window[1].start)
         focus = outline_positive(np.where(others, -1, excess[window]), cell_um, corner) & slide
@@ -93,9 +93,10 @@ def _pattern_of_cells(
     _, nearest = cv2.distanceTransformWithLabels(
         (~trusted).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
-    pattern_of_seed = np.zeros(nearest.max() + 1, np.intp)
-    pattern_of_seed[nearest[trusted]] = pattern[trusted]
-    return pattern_of_seed[nearest]
+    seed = np.asarray(nearest, np.int32)
+    pattern_of_seed = np.zeros(seed.max() + 1, np.intp)
+    pattern_of_seed[seed[trusted]] = pattern[trusted]
+    return pattern_of_seed[seed]
 
 
 def _divide(

@@ -1,5 +1,4 @@
 from .batch import map_slides as map_slides
-from .batch import result_for as result_for
 from .executor import run_each as run_each
 from .inputs import SlideInput as SlideInput
 from .job import Outcome as Outcome

@@ -19,7 +19,6 @@ from glandmap.pipeline.inputs import SlideInput, find_slides
 from glandmap.pipeline.job import MapJob, Outcome, map_and_save, reuse
 from glandmap.pipeline.output import LEDGER, claim_folders, update_summary
 from glandmap.pipeline.slide import Mapper
-from glandmap.results import SlideResult
 from glandmap.results.store import withdraw_result
 from glandmap.results.summary import SUMMARY, SlideSummary
 from glandmap.slides.scale import given_pixel_size
@@ -83,12 +82,6 @@ def map_slides(
             outcomes[job] = replace(outcome, path=jobs[job].path)
             on_finish(outcomes[job])
     return [outcomes[job] for job in jobs]
-
-
-def result_for(path: StrPath, folder: StrPath, **options: Any) -> SlideResult:
-    """Return the result of one slide in an output folder, mapping it only if `map_slides` would."""
-    (outcome,) = map_slides([SlideInput(Path(path))], folder, **options)
-    return outcome.load()
 
 
 def _job(slide: SlideInput, folder: Path, mpp: float | None, rules: Rules) -> MapJob:

@@ -62,7 +62,9 @@ def _expand(path: Path) -> list[SlideInput]:
     if path.suffix.lower() not in TABLE_SUFFIXES:
         return [SlideInput(path)]
     try:
-        return list(map(_from_row, read_table(path, required=["path"], aliases=PATH_ALIASES)))
+        table = read_table(path, required=["path"], aliases=PATH_ALIASES | {"specimen type": "specimen"})
+        table.refuse_misspelt(["mpp"])
+        return list(map(_from_row, table))
     except FileError as error:
         return [SlideInput(path, fault=error.cause)]
 

@@ -34,4 +34,4 @@ def _lies_within_ink(probabilities: ProbabilityMap) -> bool:
     """Tell tissue that shows through gaps in ink from tissue with pen marks on the glass beside it."""
     tissue = probabilities.tissue > 0
     rim = (cv2.dilate(tissue.view(np.uint8), np.ones((3, 3), np.uint8)) > 0) & ~tissue
-    return 2 * np.count_nonzero(probabilities.cover[rim] == Cover.INK) > np.count_nonzero(rim)
+    return bool(2 * np.count_nonzero(probabilities.cover[rim] == Cover.INK) > np.count_nonzero(rim))

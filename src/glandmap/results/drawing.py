@@ -59,13 +59,14 @@ class Picture:
         """Fade the stain, whose pink and purple would fight the overlay's colours."""
         to_grey = np.tile([0.299, 0.587, 0.114], (3, 1))
         fade = np.column_stack([0.8 * (0.3 * np.eye(3) + 0.7 * to_grey), np.full(3, 0.2 * 255)])
-        return replace(self, rgb=cv2.transform(self.rgb, fade))
+        return replace(self, rgb=np.asarray(cv2.transform(self.rgb, fade), np.uint8))
 
     def filled(self, areas: Iterable[tuple[BaseGeometry, Colour]], opacity: float) -> Self:
         paint = self.rgb.copy()
         for geometry, colour in areas:
             cv2.fillPoly(paint, self._rings(geometry), colour, shift=_FRACTION_BITS)
-        return replace(self, rgb=cv2.addWeighted(paint, opacity, self.rgb, 1 - opacity, 0))
+        cv2.addWeighted(paint, opacity, self.rgb, 1 - opacity, 0, dst=paint)
+        return replace(self, rgb=paint)
 
     def stroked(self, areas: Iterable[tuple[BaseGeometry, Colour]], width_px: int) -> Self:
         rgb = self.rgb.copy()

@@ -33,9 +33,14 @@ def write_folder(
     with changing(folder), tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder) as scratch:
 
         def write(name: str) -> tuple[str, str | None]:
-            Path(scratch, name).parent.mkdir(exist_ok=True)
-            writers[name](Path(scratch, name))
-            return name, file_digest(Path(scratch, name))
+            path = Path(scratch, name)
+            path.parent.mkdir(exist_ok=True)
+            try:
+                writers[name](path)
+            except FileError as error:
+                # The scratch name would mean nothing to the user.
+                raise FileError(folder / name if error.path == path else error.path, error.cause) from error
+            return name, file_digest(path)
 
         digests = dict(map_threads(write, writers, workers))
         Path(scratch, index.name).write_bytes(_readable_json(record | {"files": digests}))

@@ -1,7 +1,7 @@
 """summary.csv: one row for each input of a folder of results."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -53,9 +53,9 @@ class SlideSummary:
             "path": Path(record["source"]["path"]),
             "folder": folder.name,
         }
+        summary = cls(**same_name | derived)
         # A zero would pass for a benign slide in whatever reads the table.
-        unknown = dict.fromkeys(["cancer_mm2", "lesion_count"] if record.get("inconclusive") else [])
-        return cls(**same_name | derived | unknown)
+        return replace(summary, cancer_mm2=None, lesion_count=None) if summary.inconclusive else summary
 
     @classmethod
     def failed(cls, path: Path, message: str) -> Self:

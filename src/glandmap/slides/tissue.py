@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -67,7 +68,7 @@ class Tissue:
 
 def _sums_between(mask: Mask, *edges_px: NDArray[np.float64]) -> NDArray[np.float64]:
     """Count the pixels in each cell of a grid whose lines, down and across, may cut pixels."""
-    sums = np.asarray(cv2.integral(mask.view(np.uint8)))
+    sums: NDArray[Any] = np.asarray(cv2.integral(mask.view(np.uint8)))
     for axis, edges in enumerate(edges_px):
         before = np.minimum(edges.astype(int), mask.shape[axis] - 1)
         lower, upper = sums.take(before, axis), sums.take(before + 1, axis)
