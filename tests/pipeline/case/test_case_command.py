@@ -5,14 +5,16 @@ import numpy as np
 import pytest
 
 from glandmap.errors import FileError, UsageError
+from glandmap.labels import Label
 from glandmap.pipeline.case import map_case, refresh_cases
 from glandmap.pipeline.case.table import read_cases
 from glandmap.results.case import load_case
 from glandmap.results.corrections import write_corrections
+from glandmap.results.result import NotAssessed, Status
 from glandmap.tables import read_table
 from tests.support.case import LOPSIDED, ellipse, ellipsoid_section, write_section, write_table
 from tests.support.results import disc, painted_result
-from tests.support.review import corrections_of, reject
+from tests.support.review import corrections_of, draw, reject
 from tests.support.slides import section, write_tiff
 
 DISC_CC = np.pi * 9 * 4 / 1000
@@ -178,6 +180,21 @@ def test_a_case_follows_its_sections_saved_results_with_no_model_or_slide(tmp_pa
         refresh_cases(tmp_path / "out")
     assert load_case(tmp_path / "out").grade_group == 5
     assert refresh_cases(tmp_path) == []
+
+
+def test_a_section_that_could_not_be_seen_is_a_gap_until_it_is_reviewed(tmp_path):
+    painted_result([(3, disc(6, 4.5, 3))]).save(tmp_path / "sharp")
+    unseen = NotAssessed(unreadable_mm2=0, blurred_mm2=100, ink_mm2=0)
+    blurred = {"status": Status.PARTIAL, "message": "out of focus", "not_assessed": unseen}
+    result = painted_result().model_copy(update=blurred).with_outlines({})
+    result.save(tmp_path / "blurred")
+    table = write_table(tmp_path, [{"path": "sharp"}, {"path": "blurred"}])
+    case = map_case(table, tmp_path / "out", spacing_mm=4)
+    assert (case.tumour_cc, case.assumed_cc) == pytest.approx((2 * DISC_CC, DISC_CC), rel=0.01)
+    assert (case.sections[1].message, "section 2" in case.notices[0]) == ("out of focus", True)
+    write_corrections(tmp_path / "blurred", corrections_of(result, draw(result, Label.G3, disc(6, 4.5, 1))))
+    (outcome,) = refresh_cases(tmp_path / "out", changed=[tmp_path / "blurred"])
+    assert (outcome.result.tumour_cc, outcome.result.gaps) == (pytest.approx(DISC_CC * 10 / 9, rel=0.01), [])
 
 
 def test_a_pathologists_corrections_reach_the_case(tmp_path):

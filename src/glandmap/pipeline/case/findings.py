@@ -45,22 +45,31 @@ def find_section(entry: Entry, result: Path | Missing | None, settings: CaseSett
     if entry.path is None:
         return Missing("the table gives no file", failed=False)
     try:
-        if result:
-            finding = Finding.from_result(entry, _under(settings.rules, result), result)
-        else:
-            finding = _outlined(entry, entry.path, settings)
+        finding = _mapped(entry, result, settings.rules) if result else _outlined(entry, entry.path, settings)
     except FileError as error:
         return Missing(
             error.cause if Path(error.path) == entry.path else f"{Path(error.path).name}: {error.cause}"
         )
     except UsageError as error:
         return Missing(str(error))
+    return finding if isinstance(finding, Missing) else _plausible(finding)
+
+
+def _plausible(finding: Finding) -> Finding | Missing:
     if finding.section.gland.is_empty:
         return Missing("no tissue was found")
     left, top, right, bottom = finding.section.gland.bounds
     if (across_mm := max(right - left, bottom - top) / UM_PER_MM) > MAX_GLAND_MM:
         return Missing(f"its tissue is {across_mm:.0f} mm across; is the pixel size right?")
     return finding
+
+
+def _mapped(entry: Entry, folder: Path, rules: Rules) -> Finding | Missing:
+    """A section that could hardly be seen is a gap. Counted as free of cancer, it would shrink the volume."""
+    result = _under(rules, folder)
+    if result.inconclusive and result.tissue_mm2 and not (result.review and result.review.whole_slide):
+        return Missing(result.message, failed=False, result_folder=folder)
+    return Finding.from_result(entry, result, folder)
 
 
 def _outlined(entry: Entry, path: Path, settings: CaseSettings) -> Finding:

@@ -123,7 +123,7 @@ def _refreshed(outcome: CaseOutcome, changed: Collection[Path] | None, workers: 
         return outcome
     rows = [
         (each.entry, each.result_folder and (outcome.folder / each.result_folder).resolve())
-        if each.pose
+        if each.pose or each.result_folder
         else (each.entry, Missing(each.message, each in before.failures))
         for each in before.sections
     ]
@@ -187,7 +187,7 @@ def _build(
     """If `strict`, a section that now fails is an error: a worse report must not replace a whole one."""
     found = list(map_threads(lambda row: find_section(*row, settings), rows, workers))
     for (entry, source), finding in zip(rows, found, strict=True):
-        if strict and isinstance(finding, Missing) and not isinstance(source, Missing):
+        if strict and isinstance(finding, Missing) and finding.failed and not isinstance(source, Missing):
             raise FileError(entry.path or folder, finding.message)
     if len(missing := [each for each in found if isinstance(each, Missing)]) == len(found):
         first = rows[0][0].path

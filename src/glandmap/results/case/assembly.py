@@ -87,18 +87,19 @@ def _section_records(
             | (
                 _measured(places[finding], finding, tumours, folder)
                 if isinstance(finding, Finding)
-                else _absent(entry, finding)
+                else _absent(entry, finding, folder)
             )
         )
         for number, (entry, finding) in enumerate(sections, 1)
     ]
 
 
-def _absent(entry: Entry, missing: Missing) -> dict[str, object]:
+def _absent(entry: Entry, missing: Missing, folder: Path) -> dict[str, object]:
     return {
         "name": entry.path.name if entry.path else "",
         "origin": Origin.FAILED if missing.failed else Origin.MISSING,
         "message": missing.message,
+        "result_folder": missing.result_folder and _relative(missing.result_folder, folder),
     }
 
 

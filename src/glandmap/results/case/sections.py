@@ -28,10 +28,14 @@ _THRESHOLD_STEP = 0.2
 
 @dataclass(frozen=True)
 class Missing:
-    """A section that cannot be used. One that `failed` should have been usable."""
+    """A section that cannot be used. One that `failed` should have been usable.
+
+    One with a `result_folder` was mapped but could not be judged, and a review may yet bring it back.
+    """
 
     message: str
     failed: bool = True
+    result_folder: Path | None = None
 
 
 @dataclass(frozen=True, eq=False)
