@@ -177,6 +177,7 @@ def test_the_command_writes_the_papers_results_section(tmp_path, cli):
         (["--method", "svm", "--leave-out", "scanner"], 2, "no column 'scanner'"),
         (["--method", "svm", "--region-um", "5"], 2, "region_um must be"),
         (["--method", "svm", "--threshold", "1"], 2, "between 0 and 1"),
+        (["--method", "adapt", "--sweep"], 2, "--sweep needs"),
         (["--model", "open", "--folds", "3"], 2, "not retrained"),
         (["--model", "absent.glandmap"], 1, "absent.glandmap"),
     ],

@@ -24,6 +24,8 @@ def train(cohort: StrPath | Cohort, method: str, *, name: str | None = None, **o
     if method is Method.COLOUR:
         raise UsageError("colour is a baseline for `glandmap evaluate`; it gives no model")
     checked = Options.checked([method], **options)
+    if checked.scheduler and method in DENSE_MODELS:
+        raise UsageError(f"--scheduler shares out the measuring of regions, which {method} does not need")
     regions = Regions(open_cohort(cohort, checked.labels), checked)
     learner = make_learner(method, regions)
     everything = np.ones(len(regions.cohort), bool)

@@ -49,6 +49,10 @@ def evaluate(
     finished = [models] if isinstance(models, str | PathLike | Model) else list(models)
     scheme, checked = Scheme(folds, leave_out), Options.checked(chosen, **options)
     _check_request(chosen, finished, threshold, trains=bool(folds or leave_out or curve or sweep))
+    if sweep and set(chosen) <= set(DENSE_MODELS):
+        raise UsageError(
+            "--sweep needs a method that learns from regions; dense and adapt have their own cells"
+        )
     regions = Regions(open_cohort(cohort, checked.labels), checked)
     learners = _make_learners(chosen, finished, regions)
     testable = np.array(scheme.groups(regions.cohort)) != "" if chosen else np.ones(len(regions.cohort), bool)
