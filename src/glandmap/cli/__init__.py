@@ -3,18 +3,19 @@
 import atexit
 import gc
 import importlib
-import pkgutil
 import sys
 from collections.abc import Sequence
 
 import typer
 
-from glandmap.cli import commands
 from glandmap.cli.app import app
 from glandmap.errors import GlandmapError, UsageError
 from glandmap.progress import showing_progress
 
 __all__ = ["main"]
+
+# Each module registers its command as it loads, so this is their order in --help.
+_COMMANDS = ("demo", "map", "view", "case", "info", "train", "evaluate", "components", "features", "phase")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -22,8 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # By default the collector rescans the libraries many times while they load, and again at exit.
     gc.set_threshold(200_000)
     atexit.register(_skip_last_collection)
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}")
+    for command in _COMMANDS:
+        importlib.import_module(f"glandmap.cli.commands.{command}")
     try:
         with showing_progress():
             app(arguments, prog_name="glandmap")

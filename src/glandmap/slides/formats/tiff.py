@@ -1,6 +1,5 @@
 """TIFF, BigTIFF, OME-TIFF and SVS: finding the pyramid among a file's pictures."""
 
-import logging
 import operator
 import struct
 from collections.abc import Sequence
@@ -13,9 +12,6 @@ import tifffile
 from glandmap.slides.formats.source import Source, UnusableError
 from glandmap.slides.formats.tiff_levels import TiffBytes, tiff_levels
 from glandmap.slides.formats.tiff_scale import tiff_pixel_size
-
-# tifffile's warnings about damaged files quote their metadata. The user gets our own message instead.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 _DESCRIPTION_TAG = 270
 # The pages of one level: one with all the colours, or three with one each.
