@@ -15,7 +15,7 @@ from glandmap.progress import showing_progress
 __all__ = ["main"]
 
 # Each module registers its command as it loads, so this is their order in --help.
-_COMMANDS = ("demo", "map", "view", "case", "info", "train", "evaluate", "components", "features", "phase")
+_COMMANDS = ("demo", "map", "view", "case", "info", "components", "features", "train", "evaluate", "phase")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
