@@ -87,6 +87,11 @@ def test_a_slip_in_the_table_that_would_change_the_volume_is_pointed_out(tmp_pat
     assert all(words in notice for words, notice in zip(said, notices, strict=True))
 
 
+def test_a_section_at_a_wrong_scale_is_pointed_out(tmp_path, row):
+    case = map_case(write_table(tmp_path, [row, row | {"mpp": 12.5}]), tmp_path / "out", spacing_mm=4)
+    assert "over 10-fold among sections 1–2" in case.notices[-1]
+
+
 def test_an_output_that_cannot_be_a_folder_is_reported_once(cli, tmp_path, row):
     run = cli("case", write_table(tmp_path, [row]), "-o", tmp_path / "s.png", "--spacing-mm", 4)
     assert (run.status, run.err.count("cannot be written")) == (1, 1)
@@ -236,6 +241,7 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path, row):
     ("text", "cause"),
     [
         ("path,anotations\ns.png,s.geojson", "none named 'annotations'"),
+        ("path,annotations,unmarked\ns.png,s.geojson,Unknown", "partly marked"),
         ("path,spacing_mm\ns.png,3", "is not read"),
         ("path,position_um\ns.png,4000", "none named 'position_mm'"),
         ("path,position_mm\ns.png,0\ns.png,", "line 3, column 'position_mm'"),

@@ -113,6 +113,10 @@ def _entry(row: Row, position_mm: float | None, mpp: float | None, spaced: bool)
         files[column] = found and found.absolute()
     if files["annotations"]:
         row.require("path")
+        if (row.text("unmarked") or "").lower() == "unknown":
+            raise row.fault(
+                "unmarked", "means a partly marked slide, but a case needs all its cancer outlined"
+            )
     settings = {"mpp": own_mpp or mpp, "flip": row.flag("flip"), "rotation_deg": row.number("rotation")}
     place = {"position_mm": position_mm, "follows_empty_row": spaced}
     return Entry.model_validate(place | files | settings), fault

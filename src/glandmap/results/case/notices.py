@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from glandmap.results.pages import format_amount
 # Of a section's area.
 _NOTABLE_SHARE = 0.05
 _SPACING_TOLERANCE = 0.1
+# Neighbours whose areas differ by more than this may have a wrong pixel size.
+_ODD_AREA_RATIO = 10
 
 
 def notices(result: CaseResult) -> list[str]:
@@ -99,6 +101,17 @@ def _table_slips(result: CaseResult) -> Iterator[str]:
             f"The empty row before {name_sections(spaced)} was skipped. "
             "If it stands for a lost section, write NA as its path."
         )
-    uses = Counter(section.entry.path for section in result.sections)
+    uses = Counter(section.entry.path for section in result.sections if section.pose)
     if repeated := [section for section in result.sections if section.pose and uses[section.entry.path] > 1]:
         yield f"A file is listed more than once, and counts each time ({name_sections(repeated)})."
+    whole = [(each.gland_mm2, each) for each in result.sections if each.whole and each.gland_mm2]
+    if odd := {
+        section.number
+        for (before_mm2, before), (after_mm2, after) in pairwise(whole)
+        if max(before_mm2 / after_mm2, after_mm2 / before_mm2) > _ODD_AREA_RATIO
+        for section in (before, after)
+    }:
+        yield (
+            f"The gland's area changes over {_ODD_AREA_RATIO}-fold among sections "
+            f"{number_ranges(sorted(odd))}. Check their pixel sizes."
+        )
