@@ -1,6 +1,5 @@
 """The pixels of a label mask, a block at a time, so that a mask of any size fits in memory."""
 
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -26,8 +25,6 @@ BAND_PIXELS = 2**22
 _LZW = 5
 _JPEG_COMPRESSIONS = (6, 7)
 
-# A damaged file gets one line from us, so tifffile's own remarks on it stay off the terminal.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 Block = tuple[int, int, NDArray[Any]]  # top, left, and pixels of shape (rows, columns, channels)
 

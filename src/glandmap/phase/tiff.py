@@ -1,6 +1,5 @@
 """Grey TIFF files, as cameras and phase software write them."""
 
-import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,9 +17,6 @@ from glandmap.slides import PixelSize, given_pixel_size, tiff_pixel_size, unpack
 MAX_PIXELS = 2**30
 
 Plane = NDArray[Any]
-
-# A damaged file gets one line from us, so tifffile's own remarks on it stay off the terminal.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 @contextmanager
