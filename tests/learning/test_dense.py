@@ -119,9 +119,9 @@ def test_a_network_trained_from_nothing_maps_with_the_base_install(images, tmp_p
     from glandmap.learning.dense.training import DenseRun
 
     rows = [labelled(images["stroma"], Label.BENIGN), labelled(images["pattern_3"], Label.CANCER)]
-    model = DenseRun(rows, read_tiles(rows), np.ones(2, bool), Plan(steps=60, batch_crops=4), tmp_path).model(
-        "new"
-    )
+    model = DenseRun(
+        rows, read_tiles(rows), np.ones(2, bool), Plan(steps=80, batch_crops=9, learning_rate=1e-3), tmp_path
+    ).model("new")
     stroma, tumour = (map_slide(row.path, model=model) for row in rows)
     assert stroma.mean_cancer_probability < 0.5 < tumour.mean_cancer_probability
     assert (tumour.mean_pattern_probability, tumour.grade_group) == (None, None)
