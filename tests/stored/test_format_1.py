@@ -1,0 +1,30 @@
+"""Files that release 0.1.0 wrote from synthetic tissue. Never regenerate them: they must keep opening."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from glandmap import load_result, map_slide
+from glandmap.demo import textures
+from tests.support.slides import write_tiff
+
+STORED = Path(__file__).parent / "format-1"
+
+
+def test_a_reviewed_result_opens_whole_and_saves_again(tmp_path):
+    folder = shutil.copytree(STORED / "result", tmp_path / "result")
+    load_result(folder).save(folder)
+    result = load_result(folder)
+    assert [str(lesion.score) for lesion in result.lesions] == ["3+3", "5+5"]
+    assert [lesion.area_mm2 for lesion in result.lesions] == pytest.approx([0.4872, 0.2], abs=1e-4)
+    assert [edit.action for edit in result.corrections.edits] == ["reject", "draw"]
+    assert result.with_corrections(None).cancer_mm2 == pytest.approx(0.6692, abs=1e-4)
+    assert result.probabilities.tissue_mm2 == pytest.approx(2.4 * 1.6)
+
+
+@pytest.mark.parametrize(("draw", "probability"), [(textures.stroma, 0), (textures.pattern_3, 1)])
+def test_a_texture_model_gives_its_old_answers(tmp_path, draw, probability):
+    write_tiff(tmp_path / "patch.tif", draw()[:250, :500], 0.5)
+    result = map_slide(tmp_path / "patch.tif", model=STORED / "fisher.glandmap")
+    assert result.mean_cancer_probability == pytest.approx(probability, abs=0.01)
