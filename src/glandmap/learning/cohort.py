@@ -26,7 +26,7 @@ from glandmap.pipeline.inputs import PATH_ALIASES
 from glandmap.progress import track
 from glandmap.results.fingerprints import fingerprint
 from glandmap.slides import open_slide
-from glandmap.tables import Problems, Row, Table, read_table
+from glandmap.tables import Problems, Row, Table, name_key, read_table
 
 _COLUMNS = ("path", "patient", "label", "annotations", "mpp", "unmarked")
 _ALIASES = {
@@ -177,7 +177,7 @@ class _RowReader:
     def _name(self, cells: Row, column: str) -> str | None:
         """Return a cell as it was first spelt: "p1" and "P1" in different folds would leak a patient."""
         text = cells.text(column)
-        return text and self._spellings.setdefault((column, " ".join(text.casefold().split())), text)
+        return text and self._spellings.setdefault((column, name_key(text)), text)
 
 
 def _unmarked(cells: Row) -> Unmarked:

@@ -10,7 +10,7 @@ from glandmap.phase.image import Calibration, PhaseImage, read_phase
 from glandmap.phase.outlines import Drawing, refuse_mixed_masks
 from glandmap.pipeline.inputs import PATH_ALIASES
 from glandmap.results.fingerprints import fingerprint
-from glandmap.tables import Problems, Row, read_table
+from glandmap.tables import Problems, Row, name_key, read_table
 
 GROUP_ALIASES = {"patient id": "patient", "core id": "core"}
 _ALIASES = {
@@ -87,4 +87,4 @@ def group_of(row: Row) -> str:
     # Once either column is in use, a gap in it could leak.
     column = next((name for name in ("patient", "core") if name in row.table.columns), "path")
     row.require(column)
-    return " ".join(row.cells[column].casefold().split())
+    return name_key(row.cells[column])

@@ -125,15 +125,9 @@ def _from_row(row: Row) -> SlideInput:
     try:
         row.require("path")
         path = row.path("path") or path
-        return SlideInput(path, _mpp(row), _specimen(row))
+        return SlideInput(path, row.positive_number("mpp"), _specimen(row))
     except FileError as error:
         return SlideInput(path, fault=f"{row.table.path.name}, {error.cause}")
-
-
-def _mpp(row: Row) -> float | None:
-    if (mpp := row.number("mpp")) is not None and mpp <= 0:
-        raise row.fault("mpp", "must be positive")
-    return mpp
 
 
 def _specimen(row: Row) -> Specimen | None:

@@ -28,6 +28,11 @@ def column_key(heading: str) -> str:
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", heading).casefold()).strip("_") or heading
 
 
+def name_key(name: str) -> str:
+    """Return the form in which patients, cores and cases are compared: "P 1" and "p  1" are one."""
+    return " ".join(name.casefold().split())
+
+
 @dataclass(frozen=True, eq=False)
 class Row:
     """One row. An empty cell, or a column that the table lacks, reads as None."""
@@ -63,6 +68,11 @@ class Row:
             text = text.replace(grouped[1], "")
         if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
             raise self.fault(column, "is not a number")
+        return value
+
+    def positive_number(self, column: str) -> float | None:
+        if (value := self.number(column)) is not None and value <= 0:
+            raise self.fault(column, "must be positive")
         return value
 
     def flag(self, column: str) -> bool | None:
@@ -110,15 +120,19 @@ class Table(Sequence[Row]):
     def __iter__(self) -> Iterator[Row]:
         return iter(self._rows)
 
-    def refuse_misspelt(self, columns: Collection[str], *, known: Collection[str] = ()) -> None:
+    def refuse_misspelt(
+        self, columns: Collection[str], *, known: Collection[str] = (), stems: Mapping[str, str] | None = None
+    ) -> None:
         """Stop if one of these optional columns is absent, and a heading that is not `known` looks like it.
 
-        It would otherwise silently lose its effect.
+        It would otherwise silently lose its effect. A heading looks like a column if it is close to it, or
+        starts with its name or its entry in `stems`.
         """
         others = [name for name in self.columns if name not in columns and name not in known]
         for column in sorted(set(columns) - set(self.columns)):
             # "mpp_um" means mpp, but "patient_age" is a column in its own right.
-            longer = [name for name in others if name.startswith(column) and column != "patient"]
+            stem = (stems or {}).get(column, column)
+            longer = [name for name in others if name.startswith(stem) and column != "patient"]
             if alike := longer or get_close_matches(column, others, cutoff=0.8):
                 cause = f"has a column '{alike[0]}' but none named '{column}'; rename it, or add that column"
                 raise FileError(self.path, cause)

@@ -1,14 +1,13 @@
 """The table that lists the sections of one case, or of many."""
 
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 
 from glandmap.errors import FileError
 from glandmap.files import StrPath
 from glandmap.pipeline.inputs import PATH_ALIASES
 from glandmap.results.case.record import Entry
-from glandmap.tables import Problems, Row, Table, read_table
+from glandmap.tables import Problems, Row, Table, name_key, read_table
 
 MAX_SECTIONS = 500
 MAX_LENGTH_MM = 500.0
@@ -41,7 +40,7 @@ def read_cases(path: StrPath, spacing_mm: float, mpp: float | None = None) -> li
     problems = Problems(path)
     cases: dict[str, list[Row]] = {}
     for row in table:
-        cases.setdefault(" ".join((row.text("case") or "").casefold().split()), []).append(row)
+        cases.setdefault(name_key(row.text("case") or ""), []).append(row)
     for row in cases.get("", []) if len(cases) > 1 else []:
         problems.add(row.fault("case", "is empty; name the case in every row"))
     plans = [problems.attempt(_plan, rows, spacing_mm, mpp, problems) for rows in cases.values()]
@@ -51,15 +50,11 @@ def read_cases(path: StrPath, spacing_mm: float, mpp: float | None = None) -> li
 
 def _check_columns(table: Table) -> None:
     """A misspelt column would silently lose its effect: the model would take the place of outlines."""
-    spare = [column for column in table.columns if column not in ("path", *_OTHER_NAMES)]
-    if spacing := next((name for name in spare if name.startswith("spacing")), None):
+    if spacing := next((name for name in table.columns if name.startswith("spacing")), None):
         cause = f"has a column '{spacing}', which is not read; use --spacing-mm, or a column position_mm"
         raise FileError(table.path, cause)
-    for column in sorted(_OTHER_NAMES.keys() - table.columns):
-        longer = [name for name in spare if name.startswith(column.removesuffix("_mm").removesuffix("s"))]
-        if alike := longer or get_close_matches(column, spare, cutoff=0.8):
-            cause = f"has a column '{alike[0]}' but none named '{column}'; rename it, or add that column"
-            raise FileError(table.path, cause)
+    stems = {"annotations": "annotation", "position_mm": "position"}
+    table.refuse_misspelt(_OTHER_NAMES, known=["path"], stems=stems)
 
 
 def _plan(rows: list[Row], spacing_mm: float, mpp: float | None, problems: Problems) -> CasePlan | None:
@@ -101,8 +96,7 @@ def _entry(row: Row, position_mm: float | None, mpp: float | None, spaced: bool)
     """Return the row, and why its files cannot be used, if they cannot."""
     if position_mm is None and (position_mm := row.number("position_mm")) is None:
         raise row.fault("position_mm", "is empty; give a position to every section of a case, or to none")
-    if (own_mpp := row.number("mpp")) is not None and own_mpp <= 0:
-        raise row.fault("mpp", "must be positive")
+    own_mpp = row.positive_number("mpp")
     files: dict[str, Path | None] = {}
     fault = ""
     for column in ("path", "annotations"):
