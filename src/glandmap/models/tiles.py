@@ -19,7 +19,7 @@ from glandmap.models.trunk import read_mirrored
 from glandmap.parallel import map_threads
 from glandmap.progress import track
 from glandmap.records import Record
-from glandmap.slides import Pixels, Slide, Tissue, without_black_filling
+from glandmap.slides import Pixels, Slide, Tissue
 
 if TYPE_CHECKING:
     from glandmap.components import ComponentRegion
@@ -98,8 +98,7 @@ def _batches(stream: Iterator[Item], size: int) -> Iterator[list[Item]]:
 def raw_tile(slide: Slide, cell: Cell, settings: TileSettings) -> Pixels:
     """Read a region. One that the image cuts short is mirrored, since stretching would change its scale."""
     rows, columns = (range(index * settings.input_px, (index + 1) * settings.input_px) for index in cell)
-    pixels = read_mirrored(slide, rows, columns, settings.mpp)
-    return Pixels(without_black_filling(pixels.rgb), pixels.unreadable)
+    return read_mirrored(slide, rows, columns, settings.mpp)
 
 
 def whole_map(levels: ComponentMap, maps: MapSettings) -> ComponentMap:

@@ -13,6 +13,7 @@ from glandmap.results import SlideResult, Source, Status, load_result, save_resu
 from glandmap.results.fingerprints import SAMPLE_BYTES, SAMPLE_COUNT
 from glandmap.results.store import current_record, is_intact, read_record, save_again
 from glandmap.results.summary import SlideSummary
+from glandmap.slides import open_slide
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,10 @@ def map_and_save(model: Model, device: str, job: MapJob, threads: int) -> Outcom
     """The function that every worker runs, here or on a cluster."""
     # Taken first, so that a slide that changes while it is read is mapped again next time.
     source = _source(job)
-    result = Mapper(model, job.rules, device=device).map(job.path, mpp=job.mpp, workers=threads)
-    save_result(result.model_copy(update={"source": source}), job.folder, workers=threads)
+    mapper = Mapper(model, job.rules, device=device)
+    with open_slide(job.path, mpp=job.mpp) as slide:
+        result = mapper.map_open(slide, source, threads)
+    save_result(result, job.folder, workers=threads)
     return Outcome(job.path, job.folder, SlideSummary.of(current_record(job.folder), job.folder))
 
 

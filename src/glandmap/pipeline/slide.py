@@ -11,7 +11,7 @@ from glandmap.pathology import Rules, trace_cancer
 from glandmap.pipeline.status import slide_status
 from glandmap.results import SlideResult, Source
 from glandmap.results.result import NotAssessed
-from glandmap.slides import find_tissue, open_slide
+from glandmap.slides import Slide, find_tissue, open_slide
 
 
 class Mapper:
@@ -27,12 +27,13 @@ class Mapper:
     def map(self, path: StrPath, *, mpp: float | None = None, workers: int | None = None) -> SlideResult:
         workers = worker_count(workers)
         with open_slide(path, mpp=mpp) as slide:
-            source = Source.of(path, mpp)
-            slide.refuse_coarser_than(self.model.manifest.mpp)
-            tissue = find_tissue(slide, workers=workers)
-            probabilities = ProbabilityMap.from_scores(
-                self._scorer.score(slide, tissue, workers=workers), tissue
-            )
+            return self.map_open(slide, Source.of(path, mpp), workers)
+
+    def map_open(self, slide: Slide, source: Source, workers: int) -> SlideResult:
+        """Map a slide that the caller has opened and described."""
+        slide.refuse_coarser_than(self.model.manifest.mpp)
+        tissue = find_tissue(slide, workers=workers)
+        probabilities = ProbabilityMap.from_scores(self._scorer.score(slide, tissue, workers=workers), tissue)
         not_assessed = NotAssessed(
             unreadable_mm2=probabilities.area_mm2(Cover.UNREADABLE),
             blurred_mm2=probabilities.area_mm2(Cover.BLURRED),
