@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field, NonNegativeFloat
 
 from glandmap.labels import Specimen
+from glandmap.pathology import defaults
 from glandmap.pathology.gleason import Convention
 from glandmap.records import Record
 
@@ -14,10 +15,10 @@ class Rules(Record):
 
     specimen: Specimen = Specimen.PROSTATECTOMY
     convention: Convention = Convention.ISUP
-    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    threshold: Annotated[float, Field(gt=0, lt=1)] = defaults.THRESHOLD
     # The standard deviation of the Gaussian that smooths the map before the threshold.
-    smoothing_um: Annotated[float, Field(ge=0, le=1000)] = 64.0
+    smoothing_um: Annotated[float, Field(ge=0, le=1000)] = defaults.SMOOTHING_UM
     # A focus of predicted cancer, or a patch of one pattern within it, is a speck below this area.
-    speck_mm2: NonNegativeFloat = 0.1
+    speck_mm2: NonNegativeFloat = defaults.SPECK_MM2
     # In a prostatectomy, foci closer than this are one lesion.
-    join_mm: NonNegativeFloat = 3.0
+    join_mm: NonNegativeFloat = defaults.JOIN_MM

@@ -8,6 +8,7 @@ import typer
 from glandmap.cli import options
 from glandmap.cli.app import app
 from glandmap.cli.terminal import printable
+from glandmap.pathology import defaults
 from glandmap.pathology.gleason import Convention
 
 if TYPE_CHECKING:
@@ -51,11 +52,11 @@ def case(
     labels: options.LabelFile = None,
     model: options.ModelName = "default",
     mpp: options.Mpp = None,
-    threshold: options.Threshold = 0.5,
+    threshold: options.Threshold = defaults.THRESHOLD,
     convention: options.Consensus = Convention.ISUP,
-    smoothing_um: options.SmoothingUm = 64.0,
-    speck_mm2: options.SpeckMm2 = 0.1,
-    join_mm: options.JoinMm = 3.0,
+    smoothing_um: options.SmoothingUm = defaults.SMOOTHING_UM,
+    speck_mm2: options.SpeckMm2 = defaults.SPECK_MM2,
+    join_mm: options.JoinMm = defaults.JOIN_MM,
     workers: options.Workers = None,
     device: options.DeviceName = options.Device.AUTO,
     scheduler: options.Scheduler = None,

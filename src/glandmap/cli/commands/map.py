@@ -10,6 +10,7 @@ from glandmap.cli import options
 from glandmap.cli.app import app
 from glandmap.cli.terminal import printable
 from glandmap.labels import Specimen
+from glandmap.pathology import defaults
 from glandmap.pathology.gleason import Convention
 
 if TYPE_CHECKING:
@@ -27,11 +28,11 @@ def map_command(
     model: options.ModelName = "default",
     mpp: options.Mpp = None,
     specimen: options.SpecimenKind = Specimen.PROSTATECTOMY,
-    threshold: options.Threshold = 0.5,
+    threshold: options.Threshold = defaults.THRESHOLD,
     convention: options.Consensus = Convention.ISUP,
-    smoothing_um: options.SmoothingUm = 64.0,
-    speck_mm2: options.SpeckMm2 = 0.1,
-    join_mm: options.JoinMm = 3.0,
+    smoothing_um: options.SmoothingUm = defaults.SMOOTHING_UM,
+    speck_mm2: options.SpeckMm2 = defaults.SPECK_MM2,
+    join_mm: options.JoinMm = defaults.JOIN_MM,
     force: Annotated[bool, typer.Option("--force", help="Map again the slides that are up to date.")] = False,
     workers: options.Workers = None,
     device: options.DeviceName = options.Device.AUTO,

@@ -1,0 +1,6 @@
+"""The default `Rules`. They stand apart so that `--help` can show them without loading pydantic."""
+
+THRESHOLD = 0.5
+SMOOTHING_UM = 64.0
+SPECK_MM2 = 0.1
+JOIN_MM = 3.0
