@@ -130,7 +130,7 @@ def test_the_bundled_grader_ignores_g_and_reads_fusion_as_pattern_4():
 def test_the_bundled_grader_is_what_its_recipe_gives(real_data, tmp_path):
     refit(real_data / "phase" / "g3-g4-features.csv", tmp_path / "again")
     again, bundled = phase.load_grader(tmp_path / "again"), phase.load_grader()
-    np.testing.assert_allclose(again.logistic.weights, bundled.logistic.weights, rtol=1e-4)
+    np.testing.assert_allclose(again.logistic.weight, bundled.logistic.weight, rtol=1e-4)
     np.testing.assert_array_equal(again.ranges, bundled.ranges)
 
 
@@ -162,7 +162,7 @@ def test_a_grader_trained_on_a_table_matches_scikit_learn(cli, tmp_path):
     recipe = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-8)).fit(
         regions.features, regions.is_pattern_4
     )
-    found = phase.load_grader(tmp_path / "own.glandmap").logistic.probability(regions.features)
+    found = phase.load_grader(tmp_path / "own.glandmap").logistic.probabilities(regions.features)
     np.testing.assert_allclose(found, recipe.predict_proba(regions.features)[:, 1], atol=1e-4)
 
 
@@ -172,14 +172,14 @@ def test_nested_selection_never_sees_the_rows_left_out(tmp_path):
     before = regions.fit_selected(rows)
     regions.features[~rows] *= 100
     regions.is_pattern_4[~rows] ^= True
-    np.testing.assert_array_equal(regions.fit_selected(rows).weights, before.weights)
+    np.testing.assert_array_equal(regions.fit_selected(rows).weight, before.weight)
 
 
 def test_separable_constant_and_repeated_features_still_fit():
     values = np.linspace(-1, 1, 20)
     features = np.column_stack([values, values, np.full(20, 0.1)])
     assert (
-        fit_logistic(features, values > 0, NO_PENALTY).probability(features).round() == (values > 0)
+        fit_logistic(features, values > 0, NO_PENALTY).probabilities(features).round() == (values > 0)
     ).all()
 
 

@@ -13,8 +13,9 @@ from glandmap.files import StrPath
 from glandmap.glands import FEATURE_NAMES, Mask, UnusableError
 from glandmap.labels import Label
 from glandmap.learning.folds import assign_folds
+from glandmap.models.classifiers import Linear
 from glandmap.phase.cohort import GROUP_ALIASES, group_of
-from glandmap.phase.logistic import Logistic, Matrix, fit_logistic
+from glandmap.phase.logistic import Matrix, fit_logistic
 from glandmap.phase.tiff import naming
 from glandmap.tables import Problems, Row, read_table
 
@@ -23,7 +24,7 @@ MAX_REGIONS = 5000
 PENALTIES = (0.1, 1.0, 3.0, 10.0, 30.0)
 INNER_FOLDS = 5
 
-Fit = Callable[[Mask], Logistic]
+Fit = Callable[[Mask], Linear]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,23 +46,23 @@ class GradedRegions:
         if len(self.cores) > MAX_REGIONS:
             raise UnusableError(f"has more than {MAX_REGIONS:,} regions")
 
-    def fit(self, rows: Mask, *, penalty: float, names: Collection[str] = FEATURE_NAMES) -> Logistic:
+    def fit(self, rows: Mask, *, penalty: float, names: Collection[str] = FEATURE_NAMES) -> Linear:
         """Fit on some rows and features. The other features get a weight of 0."""
         columns = [name in names for name in FEATURE_NAMES]
         fitted = fit_logistic(self.features[rows][:, columns], self.is_pattern_4[rows], penalty)
         weights = np.zeros(len(FEATURE_NAMES))
-        weights[columns] = fitted.weights
-        return Logistic(weights, fitted.intercept)
+        weights[columns] = fitted.weight
+        return Linear(weights, fitted.bias)
 
     def held_out(self, fit: Fit, folds: NDArray[np.intp]) -> Matrix:
         """Return each row's probability from a fit on the other folds. Rows in fold −1 take no part."""
         probability = np.full(len(folds), np.nan)
         for fold in range(folds.max() + 1):
             tested = folds == fold
-            probability[tested] = fit((folds >= 0) & ~tested).probability(self.features[tested])
+            probability[tested] = fit((folds >= 0) & ~tested).probabilities(self.features[tested])
         return probability
 
-    def fit_selected(self, rows: Mask) -> Logistic:
+    def fit_selected(self, rows: Mask) -> Linear:
         """Choose the penalty by cross-validation within `rows`, then fit."""
         folds = np.full(len(rows), -1)
         folds[rows] = assign_folds(self.cores[rows], INNER_FOLDS, strata=self.is_pattern_4[rows])

@@ -12,7 +12,8 @@ from glandmap.errors import FileError
 from glandmap.files import StrPath
 from glandmap.glands import FEATURE_NAMES, UnusableError
 from glandmap.models import MODEL_SUFFIX, Manifest, Model, load_model
-from glandmap.phase.logistic import Logistic, Matrix
+from glandmap.models.classifiers import Linear
+from glandmap.phase.logistic import Matrix
 
 BUNDLED_GRADER = Path(__file__).parent / "bundled" / f"nguyen-2017{MODEL_SUFFIX}"
 WEIGHTS, RANGES = "grader_weights", "grader_ranges"
@@ -22,7 +23,7 @@ WEIGHTS, RANGES = "grader_weights", "grader_ranges"
 class Grader:
     """`ranges` holds the lowest and the highest accepted value of each feature: infinite if it is unused."""
 
-    logistic: Logistic
+    logistic: Linear
     ranges: Matrix
     manifest: Manifest
 
@@ -35,16 +36,16 @@ class Grader:
         ]
         if strays:
             raise UnusableError(f"outside the range that the grader was fitted on: {'; '.join(strays)}")
-        return float(self.logistic.probability(np.array([features[name] for name in FEATURE_NAMES])))
+        return float(self.logistic.probabilities(np.array([features[name] for name in FEATURE_NAMES])))
 
 
 def grader_arrays(
-    logistic: Logistic, features: Matrix, *, unused: Collection[str], margin: float
+    logistic: Linear, features: Matrix, *, unused: Collection[str], margin: float
 ) -> dict[str, NDArray[Any]]:
     """Return a grader as it is stored. It accepts the range of `features`, widened by `margin` of itself."""
     reach = np.where([name in unused for name in FEATURE_NAMES], np.inf, margin * np.ptp(features, axis=0))
     ranges = np.array([features.min(axis=0) - reach, features.max(axis=0) + reach])
-    return {WEIGHTS: np.append(logistic.weights, logistic.intercept), RANGES: ranges}
+    return {WEIGHTS: np.append(logistic.weight, logistic.bias), RANGES: ranges}
 
 
 def load_grader(model: StrPath | Model = BUNDLED_GRADER) -> Grader:
@@ -59,4 +60,4 @@ def load_grader(model: StrPath | Model = BUNDLED_GRADER) -> Grader:
     fits &= weights.dtype == ranges.dtype == float
     if not (fits and np.isfinite(weights).all() and (ranges[0] <= ranges[1]).all()):
         raise FileError(source, "the grader is damaged")
-    return Grader(Logistic(weights[:-1], float(weights[-1])), ranges, loaded.manifest)
+    return Grader(Linear(weights[:-1], float(weights[-1])), ranges, loaded.manifest)

@@ -1,12 +1,11 @@
 """Logistic regression on standardised features, light enough for nested validation's thousands of fits."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
 from glandmap.glands import Mask
+from glandmap.models.classifiers import Linear
 
 Matrix = NDArray[np.float64]
 
@@ -15,18 +14,7 @@ NO_PENALTY = 1e-8
 _MAX_STEPS = 100
 
 
-@dataclass(frozen=True, eq=False)
-class Logistic:
-    """The log-odds are `intercept + features @ weights`, in the features' own units."""
-
-    weights: Matrix
-    intercept: float
-
-    def probability(self, features: Matrix) -> Matrix:
-        return expit(self.intercept + features @ self.weights)
-
-
-def fit_logistic(features: Matrix, truth: Mask, penalty: float) -> Logistic:
+def fit_logistic(features: Matrix, truth: Mask, penalty: float) -> Linear:
     """Minimise the log loss plus `penalty` × |standardised weights|² / 2, by Newton's method."""
     centre = features.mean(axis=0)
     spread = np.where(np.ptp(features, axis=0) > 0, features.std(axis=0), 1)
@@ -49,4 +37,4 @@ def fit_logistic(features: Matrix, truth: Mask, penalty: float) -> Logistic:
             step /= 2
         weights -= step
     slopes = weights[:-1] / spread
-    return Logistic(slopes, float(weights[-1] - centre @ slopes))
+    return Linear(slopes, float(weights[-1] - centre @ slopes))
