@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from glandmap import load_result, map_slide
+from glandmap import load_case, load_result, map_slide
 from glandmap.demo import textures
+from glandmap.results.case.study import read_study
 from tests.support.slides import write_tiff
 
 STORED = Path(__file__).parent / "format-1"
@@ -21,6 +22,14 @@ def test_a_reviewed_result_opens_whole_and_saves_again(tmp_path):
     assert [edit.action for edit in result.corrections.edits] == ["reject", "draw"]
     assert result.with_corrections(None).cancer_mm2 == pytest.approx(0.6692, abs=1e-4)
     assert result.probabilities.tissue_mm2 == pytest.approx(2.4 * 1.6)
+
+
+def test_a_case_opens_whole():
+    case = load_case(STORED / "case")
+    assert [str(lesion.score) for lesion in case.lesions] == ["3+4", "5+5"]
+    assert [lesion.volume_cc for lesion in case.lesions] == pytest.approx([0.4524, 0.0503], abs=1e-4)
+    assert (case.index_lesion.number, len(case.sections), case.settings.shrinkage) == (2, 3, 1.15)
+    assert [outcome.result for outcome in read_study(STORED / "case")] == [case]
 
 
 @pytest.mark.parametrize(("draw", "probability"), [(textures.stroma, 0), (textures.pattern_3, 1)])
