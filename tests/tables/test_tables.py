@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glandmap.errors import FileError
-from glandmap.tables import Problems, csv_line, read_table, write_csv
+from glandmap.tables import Problems, csv_line, name_key, read_table, write_csv
 
 
 @pytest.fixture
@@ -88,6 +88,18 @@ def test_paths_start_at_the_table_and_may_come_from_windows(table, tmp_path):
     assert table("File\n.\\slides\\é 1.svs\n", aliases={"file": "path"})[0].path("path") == (
         tmp_path / "slides" / "é 1.svs"
     )
+
+
+@pytest.mark.parametrize("stored", ["\u00e9/\u00f6.svs", "e\u0301/o\u0308.svs", "\u00e9/o\u0308.svs"])
+@pytest.mark.parametrize("typed", ["\u00e9/\u00f6.svs", "e\u0301/o\u0308.svs"])
+def test_a_path_is_found_however_its_accents_are_composed(table, tmp_path, stored, typed):
+    (tmp_path / stored).parent.mkdir()
+    (tmp_path / stored).touch()
+    assert table(f"path\n{typed}\n")[0].path("path").samefile(tmp_path / stored)
+
+
+def test_a_name_is_one_however_its_accents_are_composed():
+    assert name_key("M\u00fcller 1") == name_key("mu\u0308ller  1")
 
 
 @pytest.mark.parametrize("cell", ["~a\0b/c", "x" * 5000])

@@ -30,7 +30,7 @@ def column_key(heading: str) -> str:
 
 def name_key(name: str) -> str:
     """Return the form in which patients, cores and cases are compared: "P 1" and "p  1" are one."""
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +88,20 @@ class Row:
             return None
         try:
             path = self.table.path.parent / Path(text.strip('"').replace("\\", "/")).expanduser()
-            if path.exists():
-                return path
+            if found := _on_disk(path):
+                return found
         except (OSError, RuntimeError, ValueError) as error:
             raise self.fault(column, "cannot be reached") from error
         raise self.fault(column, f"does not exist (paths start at {self.table.path.absolute().parent})")
+
+
+def _on_disk(path: Path) -> Path | None:
+    """Find a path whose accents are composed otherwise, as in names that were copied from a Mac."""
+    if path.exists():
+        return path
+    folder = _on_disk(path.parent) if path.name else None
+    spellings = (unicodedata.normalize(form, path.name) for form in ("NFC", "NFD"))
+    return folder and next(filter(Path.exists, map(folder.joinpath, spellings)), None)
 
 
 class Table(Sequence[Row]):
