@@ -13,6 +13,10 @@ class UsageError(GlandmapError, ValueError):
     """An option or argument has a value that cannot work."""
 
 
+class UnusableError(GlandmapError, ValueError):
+    """Data cannot be used. The message is a cause, which `naming` joins to the name of the data's file."""
+
+
 class FileError(GlandmapError):
     """A file cannot be read, used or written. The message names the file and the cause."""
 
@@ -32,6 +36,15 @@ def blaming(path: str | PathLike[str], action: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise FileError(path, f"cannot be {action} ({error.strerror or error})") from error
+
+
+@contextmanager
+def naming(path: str | PathLike[str]) -> Iterator[None]:
+    """Blame a file for data that the block finds unusable."""
+    try:
+        yield
+    except UnusableError as error:
+        raise FileError(path, str(error)) from error
 
 
 @contextmanager

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import glandmap
-from glandmap.errors import UsageError
-from glandmap.glands import UnusableError, reconstruct, stitch
+from glandmap.errors import UnusableError, UsageError
+from glandmap.glands import reconstruct, stitch
 from glandmap.phase.simulation import simulate_frames
 from tests.support import plain_phase
 from tests.support.phase import relative_to_mean_field, rms

@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from glandmap import phase
-from glandmap.errors import FileError
-from glandmap.glands import FEATURE_NAMES, Part, UnusableError, morphology
+from glandmap.errors import FileError, UnusableError
+from glandmap.glands import FEATURE_NAMES, Part, morphology
 from glandmap.phase.bundled.__main__ import refit
 from glandmap.phase.graded import read_graded_regions
 from glandmap.phase.logistic import NO_PENALTY, fit_logistic

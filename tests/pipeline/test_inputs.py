@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from glandmap.errors import UsageError
 from glandmap.pipeline import map_slides
 from glandmap.pipeline.inputs import find_slides
-from glandmap.pipeline.members import member_files
 from glandmap.pipeline.names import choose_names
 from glandmap.results.folder import write_folder
+from glandmap.slides.members import member_files
 from tests.support.batches import TISSUE_MM2, summary_rows, write_slide
 
 
@@ -71,6 +71,11 @@ def test_the_pictures_of_a_case_are_not_taken_for_slides(tmp_path):
     touch(tmp_path, "x.svs", "rapsodi/01.tif", "rapsodi/mine.tif")
     write_folder(tmp_path / "case.json", {"format_version": 1}, {"rapsodi/01.tif": Path.touch})
     assert found(tmp_path) == ["x.svs", "rapsodi/mine.tif"]
+
+
+def test_the_plot_of_a_component_map_is_not_taken_for_a_slide(tmp_path):
+    touch(tmp_path, "a.ome.tif", "a.curve.png", "a.thresholds.json", "mine.curve.png")
+    assert found(tmp_path) == ["a.ome.tif", "mine.curve.png"]
 
 
 def test_one_file_spelled_in_several_ways_is_one_input(tmp_path, monkeypatch):

@@ -7,10 +7,6 @@ from enum import Enum, auto
 from shapely.geometry.base import BaseGeometry
 
 
-class MalformedError(ValueError):
-    """A reader met something that it cannot use. The message completes "<file>: ..."."""
-
-
 class Space(Enum):
     """What a file's coordinates count."""
 

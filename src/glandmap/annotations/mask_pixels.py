@@ -1,6 +1,5 @@
 """The pixels of a label mask, a block at a time, so that a mask of any size fits in memory."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glandmap.annotations.drawing import MalformedError, hex_colour
+from glandmap.annotations.drawing import hex_colour
+from glandmap.errors import UnusableError
 from glandmap.slides import unpack_lzw
+from glandmap.slides.formats.opening import PNG_SIGNATURE, TIFF_SIGNATURES
 
-PNG_SIGNATURE = b"\x89PNG"
-SIGNATURES = (PNG_SIGNATURE, b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+SIGNATURES = (PNG_SIGNATURE, *TIFF_SIGNATURES)
 LOSSY = "is a JPEG image, whose compression blurs labels; save masks as PNG or lossless TIFF"
 MAX_SIDE_PX = 1_000_000
 MAX_UNPACKED_BYTES = 2**29  # of what must be unpacked in one piece: a PNG, or a TIFF's tile or strip
@@ -45,18 +45,18 @@ def open_mask(path: Path, head: bytes) -> Iterator[MaskPixels]:
     try:
         with opener(path) as pixels:
             if max(pixels.width, pixels.height) > MAX_SIDE_PX:
-                raise MalformedError(f"has a side of more than {MAX_SIDE_PX:,} pixels")
+                raise UnusableError(f"has a side of more than {MAX_SIDE_PX:,} pixels")
             yield pixels
-    except MalformedError:
+    except UnusableError:
         raise
     except Exception as error:  # each codec has errors of its own
-        raise MalformedError("is a damaged or cut-off image") from error
+        raise UnusableError("is a damaged or cut-off image") from error
 
 
 def _check_unpacked(size_bytes: int) -> None:
     if size_bytes > MAX_UNPACKED_BYTES:
         limit = MAX_UNPACKED_BYTES // 2**20
-        raise MalformedError(f"unpacks to over {limit} MB in one piece; save it as a tiled TIFF, or smaller")
+        raise UnusableError(f"unpacks to over {limit} MB in one piece; save it as a tiled TIFF, or smaller")
 
 
 def _bands(width: int, height: int) -> Iterator[tuple[int, int]]:
@@ -87,9 +87,9 @@ def _open_tiff(path: Path) -> Iterator[MaskPixels]:
         series = tiff.series[0]
         page = series.keyframe
         if page.compression in _JPEG_COMPRESSIONS:
-            raise MalformedError(LOSSY)
+            raise UnusableError(LOSSY)
         if series.size != page.size or page.imagedepth > 1 or page.samplesperpixel > 4:
-            raise MalformedError("holds a stack of images; a mask is one image with a value for each label")
+            raise UnusableError("holds a stack of images; a mask is one image with a value for each label")
         colours = [] if page.colormap is None else (page.colormap.T >> 8).tolist()
         blocks = _plain_blocks(path, page) if page.is_final else _packed_blocks(tiff.filehandle, page)
         yield MaskPixels(page.imagewidth, page.imagelength, blocks, [hex_colour(*rgb) for rgb in colours])
@@ -122,11 +122,10 @@ def _packed_blocks(file: Any, page: Any) -> Iterator[Block]:
 
     @lru_cache(maxsize=4)  # most tiles of a mask are alike
     def unpack(segments: tuple[bytes, ...], shape: tuple[int, int]) -> NDArray[Any]:
-        if page.compression == _LZW and page.fillorder == 1:
-            row_bytes = math.ceil(columns * channels * page.bitspersample / 8)
-            for segment in filter(None, segments):
-                unpack_lzw(segment, row_bytes * (rows if page.is_tiled else shape[0]))
         index = 0 if shape[0] == min(rows, height) else in_plane - 1
+        if page.compression == _LZW:
+            for segment in filter(None, segments):
+                unpack_lzw(page, segment, index)
         absent = np.zeros((1, *shape, channels), page.dtype)
         unpacked = [page.decode(segment, index)[0] if segment else absent for segment in segments]
         return np.concatenate([plane[0, : shape[0], : shape[1]] for plane in unpacked], axis=-1)

@@ -11,9 +11,10 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from glandmap.annotations.drawing import Drawing, MalformedError, Mark, Space, hex_colour
+from glandmap.annotations.drawing import Drawing, Mark, Space, hex_colour
 from glandmap.annotations.mask_pixels import MaskPixels, open_mask
 from glandmap.annotations.raster import trace_mask
+from glandmap.errors import UnusableError
 
 MAX_VALUES = 64
 MAX_TRACED_PIXELS = 2**24
@@ -61,7 +62,7 @@ def _survey(pixels: MaskPixels, step: int) -> tuple[Counter[int], NDArray[np.uin
             found = _count(codes)
         counts.update(found)
         if len(counts) > MAX_VALUES:
-            raise MalformedError(f"has more than {MAX_VALUES} values or colours, so it is not a label mask")
+            raise UnusableError(f"has more than {MAX_VALUES} values or colours, so it is not a label mask")
         down = slice(*rows.searchsorted([top, top + block.shape[0]]))
         across = slice(*columns.searchsorted([left, left + block.shape[1]]))
         samples = codes[rows[down] - top][:, columns[across] - left]
@@ -76,7 +77,7 @@ def _codes(block: NDArray[Any]) -> NDArray[Any]:
     channels = block.shape[2]
     if channels > 1:
         if block.dtype != np.uint8:
-            raise MalformedError("has colours of more than 8 bits, so it is not a label mask")
+            raise UnusableError("has colours of more than 8 bits, so it is not a label mask")
         red, green, blue = (block[..., channel * (channels > 2)].astype(np.int64) for channel in range(3))
         codes = red | green << 8 | blue << 16 | _COLOUR
         return codes if channels == 3 else np.where(block[..., -1], codes, codes | _TRANSPARENT)
@@ -85,7 +86,7 @@ def _codes(block: NDArray[Any]) -> NDArray[Any]:
         return np.where(values, np.uint8(255), np.uint8(0))
     if values.dtype.itemsize > 2 or values.dtype.kind == "f":
         if not (np.abs(values) < 2**32).all() or (values % 1).any():
-            raise MalformedError("holds values that are not whole numbers, so it is not a label mask")
+            raise UnusableError("holds values that are not whole numbers, so it is not a label mask")
         return values.astype(np.int64)
     return values
 

@@ -1,7 +1,6 @@
 """From names as people write them to labels: the usual spellings, and the user's own label file."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -10,7 +9,7 @@ from glandmap.annotations.drawing import Mark, hex_colour
 from glandmap.errors import FileError, UsageError
 from glandmap.files import StrPath
 from glandmap.labels import Label
-from glandmap.tables import Problems, read_table
+from glandmap.tables import Problems, name_key, read_table
 
 
 class Ignore(StrEnum):
@@ -61,7 +60,7 @@ def parse_label(name: str) -> Label | None:
 
 
 def _key(name: str) -> str:
-    key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    key = name_key(name)
     return hex_colour(*map(int, rgb.groups())) if (rgb := _RGB.fullmatch(key)) else key
 
 

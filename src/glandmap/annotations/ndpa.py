@@ -12,9 +12,9 @@ from glandmap.annotations.drawing import Drawing, Mark, Space, stated
 from glandmap.annotations.polygons import Points, ellipse, enclosed, points
 from glandmap.annotations.xml import number
 from glandmap.errors import FileError, blaming
+from glandmap.geometry import UM_PER_CM
 
 NM_PER_UM = 1000
-UM_PER_CM = 10_000
 _OFFSET_TAGS = 65422, 65423  # the scan's centre, in nm from the centre of the glass
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from shapely import MultiPolygon, Polygon
 from shapely.geometry.base import BaseGeometry
 
-from glandmap.annotations.drawing import MalformedError
+from glandmap.errors import UnusableError
 
 MAX_COORDINATE = 1e9
 MAX_CROSSINGS = 20_000
@@ -23,7 +23,7 @@ def points(coordinates: ArrayLike) -> Points:
     if array.size == 0:
         return np.empty((0, 2))
     if array.ndim != 2 or array.shape[1] < 2 or not (np.abs(array[:, :2]) < MAX_COORDINATE).all():
-        raise MalformedError("has a vertex whose x or y is missing, or far beyond any slide")
+        raise UnusableError("has a vertex whose x or y is missing, or far beyond any slide")
     return array[:, :2]
 
 
@@ -35,7 +35,7 @@ def enclosed(ring: Points) -> BaseGeometry:
     if polygon.is_valid:
         return polygon
     if _crossings(ring) > MAX_CROSSINGS:
-        raise MalformedError(f"has an outline that crosses itself more than {MAX_CROSSINGS:,} times")
+        raise UnusableError(f"has an outline that crosses itself more than {MAX_CROSSINGS:,} times")
     return repaired(polygon)
 
 

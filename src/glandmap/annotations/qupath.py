@@ -6,8 +6,9 @@ from typing import Any
 from shapely import Polygon
 from shapely.geometry.base import BaseGeometry
 
-from glandmap.annotations.drawing import Drawing, MalformedError, Mark, hex_colour, stated
+from glandmap.annotations.drawing import Drawing, Mark, hex_colour, stated
 from glandmap.annotations.polygons import enclosed, points, union
+from glandmap.errors import UnusableError
 
 _NO_AREA = frozenset({"Point", "MultiPoint", "LineString", "MultiLineString"})
 _DETECTIONS = frozenset(
@@ -23,11 +24,11 @@ def read_qupath(content: bytes) -> Drawing:
         drawn = [feature for feature in features if not _is_detection(feature)] or features
         marks = [mark for mark in map(_mark, drawn) if not mark.geometry.is_empty]
     except json.JSONDecodeError as error:
-        raise MalformedError(f"is broken or cut-off JSON (line {error.lineno}: {error.msg})") from error
+        raise UnusableError(f"is broken or cut-off JSON (line {error.lineno}: {error.msg})") from error
     except RecursionError as error:
-        raise MalformedError("is nested too deeply to be GeoJSON") from error
+        raise UnusableError("is nested too deeply to be GeoJSON") from error
     except (AttributeError, LookupError, TypeError, OverflowError) as error:
-        raise MalformedError("is JSON, but not GeoJSON outlines as QuPath exports them") from error
+        raise UnusableError("is JSON, but not GeoJSON outlines as QuPath exports them") from error
     return Drawing("QuPath GeoJSON", marks, left_out=len(features) - len(marks))
 
 
@@ -66,7 +67,7 @@ def _area(geometry: Any) -> BaseGeometry:
         return _polygon(geometry["coordinates"])
     if geometry["type"] == "MultiPolygon":
         return union(map(_polygon, geometry["coordinates"]))
-    raise MalformedError(f"has a geometry of the unknown type {str(geometry['type'])[:40]!r}")
+    raise UnusableError(f"has a geometry of the unknown type {str(geometry['type'])[:40]!r}")
 
 
 def _polygon(rings: Any) -> BaseGeometry:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from glandmap.annotations.annotations import Annotations
 from glandmap.annotations.asap import read_asap
-from glandmap.annotations.drawing import Drawing, MalformedError, Space
+from glandmap.annotations.drawing import Drawing, Space
 from glandmap.annotations.imagescope import read_imagescope
 from glandmap.annotations.mask_pixels import LOSSY, SIGNATURES
 from glandmap.annotations.masks import MAX_VALUES, read_mask
@@ -13,7 +13,7 @@ from glandmap.annotations.names import LabelMap, LabelSource, read_label_map
 from glandmap.annotations.ndpa import placed_on, read_ndpa
 from glandmap.annotations.qupath import read_qupath
 from glandmap.annotations.xml import parse_xml
-from glandmap.errors import FileError, UsageError, blaming
+from glandmap.errors import FileError, UnusableError, UsageError, blaming
 from glandmap.files import StrPath
 
 MAX_TEXT_BYTES = 256 * 2**20
@@ -39,7 +39,7 @@ def read_annotations(
     try:
         with blaming(path, "read"):
             drawing = _read_drawing(path, label_map)
-    except MalformedError as error:
+    except UnusableError as error:
         raise FileError(path, str(error)) from error
     except ValueError as error:
         raise FileError(path, f"has a value that cannot be read ({str(error)[:120]})") from error
@@ -77,17 +77,17 @@ def _read_drawing(path: Path, labels: LabelMap) -> Drawing:
             return read_mask(path, head, zero_is_marked=any(map(labels.meaning, ("0", "#000000"))))
         first = head.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]  # past a byte-order mark
         if head.startswith(b"\xff\xd8\xff"):
-            raise MalformedError(LOSSY)
+            raise UnusableError(LOSSY)
         if first not in (b"<", b"{", b"["):
-            raise MalformedError(f"is in no format that glandmap reads ({_FORMATS})" if head else "is empty")
+            raise UnusableError(f"is in no format that glandmap reads ({_FORMATS})" if head else "is empty")
         if path.stat().st_size > MAX_TEXT_BYTES:
-            raise MalformedError(f"is larger than {MAX_TEXT_BYTES // 2**20} MB; export it without detections")
+            raise UnusableError(f"is larger than {MAX_TEXT_BYTES // 2**20} MB; export it without detections")
         content = head + file.read()
     if first != b"<":
         return read_qupath(content)
     root = parse_xml(content.lstrip())
     if root.tag not in _XML_READERS:
-        raise MalformedError(f"is XML that starts with <{root.tag[:40]}>, and none of {_FORMATS}")
+        raise UnusableError(f"is XML that starts with <{root.tag[:40]}>, and none of {_FORMATS}")
     return _XML_READERS[root.tag](root)
 
 

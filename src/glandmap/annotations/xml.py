@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
-from glandmap.annotations.drawing import MalformedError
 from glandmap.annotations.polygons import Points, points
+from glandmap.errors import UnusableError
 
 MAX_DEPTH = 64
 
@@ -20,12 +20,12 @@ def parse_xml(content: bytes) -> Element:
         for event, element in iterparse(io.BytesIO(content), ("start", "end"), forbid_dtd=True):
             depth += 1 if event == "start" else -1
             if depth > MAX_DEPTH:
-                raise MalformedError(f"is nested more than {MAX_DEPTH} levels deep")
+                raise UnusableError(f"is nested more than {MAX_DEPTH} levels deep")
             element.tag = element.tag.rpartition("}")[2]
     except DefusedXmlException as error:
-        raise MalformedError("declares a DOCTYPE or entities, which no annotation tool writes") from error
+        raise UnusableError("declares a DOCTYPE or entities, which no annotation tool writes") from error
     except (ParseError, LookupError) as error:
-        raise MalformedError(f"is broken or cut-off XML ({error})") from error
+        raise UnusableError(f"is broken or cut-off XML ({error})") from error
     return element
 
 
@@ -34,7 +34,7 @@ def number(text: str | None) -> float:
     try:
         return float((text or "").replace(",", "."))
     except ValueError:
-        raise MalformedError(f"has {(text or '')[:40]!r} where a number belongs") from None
+        raise UnusableError(f"has {(text or '')[:40]!r} where a number belongs") from None
 
 
 def vertices(elements: Iterable[Element]) -> Points:

@@ -1,9 +1,9 @@
 from .classify import component_map as component_map
-from .export import output_paths as output_paths
 from .export import save_components as save_components
 from .levels import COLOURS as COLOURS
 from .levels import Component as Component
 from .levels import ComponentMap as ComponentMap
+from .outputs import output_paths as output_paths
 from .reading import read_regions as read_regions
 from .regions import ComponentRegion as ComponentRegion
 from .regions import component_regions as component_regions

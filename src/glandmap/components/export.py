@@ -1,20 +1,19 @@
 """Saving a whole slide's component map, with the evidence for its thresholds."""
 
 import json
-import re
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from tempfile import TemporaryFile
 
 import numpy as np
 
 from glandmap.components.levels import COLOURS
+from glandmap.components.outputs import output_paths
 from glandmap.components.plot import save_curve_plot
 from glandmap.components.regions import component_regions
 from glandmap.components.settings import DEFAULT_SETTINGS, MapSettings
 from glandmap.components.survey import survey_stain
 from glandmap.components.thresholds import Thresholds, choose_thresholds
-from glandmap.errors import FileError, UsageError, blaming
+from glandmap.errors import FileError, blaming
 from glandmap.files import StrPath, refuse_overwriting, write_file
 from glandmap.slides import Slide, Tissue, write_ome_pyramid
 
@@ -25,15 +24,6 @@ _FORMAT_VERSION = 1
 class SavedMap:
     thresholds: Thresholds
     damaged_regions: int
-
-
-def output_paths(path: StrPath) -> tuple[Path, Path, Path]:
-    """Return the paths of a map, of its plot and of its thresholds."""
-    path = Path(path)
-    if path.suffix.lower() not in (".tif", ".tiff"):
-        raise UsageError(f"the map is an OME-TIFF: end its name with .ome.tif, unlike {path.name}")
-    stem = re.sub(r"(?i)\.ome$", "", path.stem)
-    return path, path.with_name(f"{stem}.curve.png"), path.with_name(f"{stem}.thresholds.json")
 
 
 def save_components(

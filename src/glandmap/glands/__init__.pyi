@@ -25,5 +25,4 @@ from .vocabulary import WORKING_MPP as WORKING_MPP
 from .vocabulary import Image as Image
 from .vocabulary import Mask as Mask
 from .vocabulary import Part as Part
-from .vocabulary import UnusableError as UnusableError
 from .votes import smoothed_votes as smoothed_votes

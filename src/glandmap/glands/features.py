@@ -7,10 +7,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from glandmap.errors import UnusableError
 from glandmap.geometry import UM2_PER_MM2
 from glandmap.glands import morphology
 from glandmap.glands.separation import Box, GlandMap
-from glandmap.glands.vocabulary import FEATURE_NAMES, WORKING_MPP, Image, Mask, Part, UnusableError
+from glandmap.glands.vocabulary import FEATURE_NAMES, WORKING_MPP, Image, Mask, Part
 
 MIN_GLANDS = 3
 MIN_TISSUE_MM2 = 0.027

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glandmap.compiled import kernel
-from glandmap.glands.vocabulary import Image, UnusableError
+from glandmap.errors import UnusableError
+from glandmap.glands.vocabulary import Image
 from glandmap.parallel import map_threads
 
 _LEAF = -1

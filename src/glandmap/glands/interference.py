@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from glandmap.errors import UsageError
-from glandmap.glands.vocabulary import Image, UnusableError
+from glandmap.errors import UnusableError, UsageError
+from glandmap.glands.vocabulary import Image
 from glandmap.parallel import map_threads
 
 BLOCK_PX = 2**17  # A block's temporaries stay in the processor's cache.

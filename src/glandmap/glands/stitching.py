@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from glandmap.errors import UsageError
-from glandmap.glands.vocabulary import Image, UnusableError
+from glandmap.errors import UnusableError, UsageError
+from glandmap.glands.vocabulary import Image
 
 # Overlaps are compared after this much averaging, which forgives noise and a stage's small errors.
 COMPARED_PX = 8

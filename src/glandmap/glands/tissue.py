@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
+from glandmap.errors import UnusableError
 from glandmap.glands.morphology import closed, holes_filled
-from glandmap.glands.vocabulary import Image, Mask, UnusableError
+from glandmap.glands.vocabulary import Image, Mask
 
 TISSUE_RAD = 0.04
 CLOSING_PX = 5

@@ -5,8 +5,6 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from glandmap.errors import GlandmapError
-
 # The paper's grid: a 10,000 px core at 14 px/µm, reduced to 3,072 px. Sizes in px are on this grid.
 WORKING_MPP = 0.2325
 
@@ -36,7 +34,3 @@ class Part(IntEnum):
     STROMA = 1
     GLAND = 2
     LUMEN = 3
-
-
-class UnusableError(GlandmapError, ValueError):
-    """The data cannot give a trustworthy answer. The message says why."""

@@ -19,6 +19,7 @@ from glandmap.phase.segmenting import segment
 from glandmap.phase.simulation import SimulatedCore, simulate_core, simulate_frames
 from glandmap.phase.training import train
 from glandmap.progress import track
+from glandmap.results.file_names import REPORT
 from glandmap.slides import write_ome_pyramid
 from glandmap.tables import write_csv
 
@@ -51,7 +52,7 @@ def run_demo(folder: Path) -> Path:
     reconstruct_files([frames], phase, mpp=WORKING_MPP)
     segment(phase, folder, segmenter=load_segmenter(model), overwrite=True)
     grade(phase, folder, regions=regions, gland_labels=folder / "labels.ome.tif", grader=model, notice=NOTICE)
-    return folder / "report.html"
+    return folder / REPORT
 
 
 def _training_row(folder: Path, seed: int) -> dict[str, str]:

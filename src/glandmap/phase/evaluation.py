@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from sklearn.metrics import roc_curve
 
 from glandmap.annotations import LabelSource
+from glandmap.errors import UnusableError, naming
 from glandmap.files import StrPath, refuse_overwriting, write_file
-from glandmap.glands import FEATURE_NAMES, Mask, UnusableError
+from glandmap.glands import FEATURE_NAMES, Mask
 from glandmap.learning.folds import assign_folds
 from glandmap.learning.metrics import auc, bootstrap_interval
 from glandmap.phase.cohort import Core, read_cores
@@ -22,9 +23,9 @@ from glandmap.phase.graded import GradedRegions, read_graded_regions
 from glandmap.phase.image import Calibration
 from glandmap.phase.logistic import NO_PENALTY
 from glandmap.phase.segmenter import Segmenter
-from glandmap.phase.tiff import naming
 from glandmap.phase.training import auc_with_interval, holds_features, measure_cores
 from glandmap.progress import track
+from glandmap.results.file_names import REPORT
 from glandmap.results.pages import render_page
 
 SEGMENTATION_FOLDS = 10
@@ -48,7 +49,7 @@ def evaluate(
     A table of features validates grading. A cohort table validates segmentation, and grading too if it has
     enough graded regions.
     """
-    metrics_file, report = Path(folder, "metrics.json"), Path(folder, "report.html")
+    metrics_file, report = Path(folder, "metrics.json"), Path(folder, REPORT)
     for output in (metrics_file, report):
         refuse_overwriting(output, [table])
     if holds_features(table):

@@ -10,8 +10,8 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from glandmap import glands
 from glandmap.annotations import rasterise
-from glandmap.errors import FileError
-from glandmap.glands import WORKING_MPP, Forest, Image, Mask, Part, UnusableError
+from glandmap.errors import FileError, UnusableError
+from glandmap.glands import WORKING_MPP, Forest, Image, Mask, Part
 from glandmap.parallel import worker_count
 from glandmap.phase.cohort import Core
 from glandmap.phase.outlines import Drawing

@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 
 from glandmap import glands
-from glandmap.errors import FileError, UsageError
+from glandmap.errors import FileError, UsageError, naming
 from glandmap.files import StrPath, refuse_overwriting
 from glandmap.glands import Image
 from glandmap.glands import reconstruct as reconstruct
-from glandmap.phase.tiff import Plane, naming, read_plane, read_planes, required_pixel_size
+from glandmap.phase.tiff import Plane, read_plane, read_planes, required_pixel_size
 from glandmap.progress import track
 from glandmap.slides import write_ome_pyramid
 

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glandmap.annotations import parse_label
+from glandmap.errors import UnusableError, naming
 from glandmap.files import StrPath
-from glandmap.glands import FEATURE_NAMES, Mask, UnusableError
+from glandmap.glands import FEATURE_NAMES, Mask
 from glandmap.labels import Label
 from glandmap.learning.folds import assign_folds
 from glandmap.models.classifiers import Linear
 from glandmap.phase.cohort import GROUP_ALIASES, group_of
 from glandmap.phase.logistic import Matrix, fit_logistic
-from glandmap.phase.tiff import naming
 from glandmap.tables import Problems, Row, read_table
 
 MIN_CORES_A_PATTERN = 5

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glandmap.errors import FileError
+from glandmap.errors import FileError, UnusableError
 from glandmap.files import StrPath
-from glandmap.glands import FEATURE_NAMES, UnusableError
+from glandmap.glands import FEATURE_NAMES
 from glandmap.models import MODEL_SUFFIX, Manifest, Model, load_model
 from glandmap.models.classifiers import Linear
 from glandmap.phase.logistic import Matrix

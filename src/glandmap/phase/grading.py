@@ -19,6 +19,7 @@ from glandmap.phase.label_images import read_gland_map
 from glandmap.phase.outlines import Drawing
 from glandmap.phase.regions import Region, measure_regions
 from glandmap.phase.segmenter import load_segmenter
+from glandmap.results.file_names import REPORT
 from glandmap.results.folder import Writer, write_folder
 from glandmap.results.pages import render_page
 from glandmap.slides import write_ome_pyramid
@@ -26,7 +27,7 @@ from glandmap.tables import write_csv
 
 # g is a mean over 40 px, so its map is stored at every fourth.
 G_STRIDE_PX = 4
-_TABLE, _G_MAP, _REPORT, _INDEX = "features.csv", "anisotropy.ome.tif", "report.html", "grades.json"
+_TABLE, _G_MAP, _INDEX = "features.csv", "anisotropy.ome.tif", "grades.json"
 
 
 def grade(
@@ -55,7 +56,7 @@ def grade(
         )
     if model is None and gland_labels is None:
         raise UsageError("give --model to find the glands, or a label image with --glands")
-    for name in (_TABLE, _G_MAP, _REPORT, _INDEX):
+    for name in (_TABLE, _G_MAP, REPORT, _INDEX):
         refuse_overwriting(Path(folder, name), filter(None, (path, regions, points, gland_labels)))
     chosen = load_grader(grader) if grader else _default_grader(model)
     image = read_phase(path, calibration)
@@ -75,7 +76,7 @@ def grade(
     writers: dict[str, Writer] = {
         _TABLE: lambda file: write_csv(file, rows),
         _G_MAP: lambda file: write_ome_pyramid(file, tissue_g, G_STRIDE_PX * WORKING_MPP),
-        _REPORT: lambda file: write_file(file, _report(image, gland_map, tissue_g, graded, chosen, notice)),
+        REPORT: lambda file: write_file(file, _report(image, gland_map, tissue_g, graded, chosen, notice)),
     }
     # People type grades into the table to train on it, and this keeps a file that was edited.
     write_folder(Path(folder, _INDEX), summary, writers, workers=workers)

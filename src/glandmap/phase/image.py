@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glandmap import glands
-from glandmap.errors import UsageError
+from glandmap.errors import UnusableError, UsageError, naming
 from glandmap.files import StrPath
 from glandmap.geometry import PixelFrame
-from glandmap.glands import WORKING_MPP, Image, Mask, UnusableError
-from glandmap.phase.tiff import Plane, naming, read_plane, required_pixel_size
+from glandmap.glands import WORKING_MPP, Image, Mask
+from glandmap.phase.tiff import Plane, read_plane, required_pixel_size
 from glandmap.slides import given_pixel_size
 
 COARSEST_MPP = 1.0

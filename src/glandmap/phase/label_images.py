@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from glandmap import glands
-from glandmap.annotations.drawing import MalformedError
 from glandmap.annotations.mask_pixels import SIGNATURES, open_mask
-from glandmap.errors import FileError, blaming
-from glandmap.glands import GlandMap, Mask, Part, UnusableError, morphology
+from glandmap.errors import FileError, UnusableError, blaming, naming
+from glandmap.glands import GlandMap, Mask, Part, morphology
 from glandmap.phase.image import PhaseImage, resized_labels
-from glandmap.phase.tiff import MAX_PIXELS, naming
+from glandmap.phase.tiff import MAX_PIXELS
 
 SHAPE_TOLERANCE = 0.01
 _MEANINGS = (
@@ -43,20 +42,17 @@ def _read_labels(path: Path) -> NDArray[Any]:
         head = file.read(8)
     if not head.startswith(SIGNATURES):
         raise FileError(path, f"is not a PNG or TIFF label image; {_MEANINGS}")
-    try:
-        with open_mask(path, head) as pixels:
-            if pixels.width * pixels.height > MAX_PIXELS:
-                raise MalformedError(f"has more than {MAX_PIXELS:,} pixels")
-            labels = np.zeros((pixels.height, pixels.width), np.int32)
-            for top, left, block in pixels.blocks:
-                grey = block[..., 0]
-                is_grey = (block[..., :3] == grey[..., np.newaxis]).all()
-                if not (is_grey and (grey >= 0).all() and (grey % 1 == 0).all()):
-                    raise MalformedError(f"holds colours or fractions, not labels; {_MEANINGS}")
-                labels[top : top + block.shape[0], left : left + block.shape[1]] = grey
-            return labels
-    except MalformedError as error:
-        raise FileError(path, str(error)) from error
+    with naming(path), open_mask(path, head) as pixels:
+        if pixels.width * pixels.height > MAX_PIXELS:
+            raise UnusableError(f"has more than {MAX_PIXELS:,} pixels")
+        labels = np.zeros((pixels.height, pixels.width), np.int32)
+        for top, left, block in pixels.blocks:
+            grey = block[..., 0]
+            is_grey = (block[..., :3] == grey[..., np.newaxis]).all()
+            if not (is_grey and (grey >= 0).all() and (grey % 1 == 0).all()):
+                raise UnusableError(f"holds colours or fractions, not labels; {_MEANINGS}")
+            labels[top : top + block.shape[0], left : left + block.shape[1]] = grey
+        return labels
 
 
 def _from_parts(parts: NDArray[np.uint8], tissue: Mask) -> GlandMap:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from glandmap import glands
 from glandmap.annotations import Shape
 from glandmap.annotations.raster import rasterise_window
+from glandmap.errors import UnusableError
 from glandmap.geometry import UM2_PER_MM2
-from glandmap.glands import FEATURE_NAMES, WORKING_MPP, GlandMap, Image, UnusableError
+from glandmap.glands import FEATURE_NAMES, WORKING_MPP, GlandMap, Image
 from glandmap.phase.grader import Grader
 
 

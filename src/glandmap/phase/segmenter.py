@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glandmap import glands
-from glandmap.errors import FileError
+from glandmap.errors import FileError, UnusableError, naming
 from glandmap.files import StrPath
-from glandmap.glands import Forest, GlandMap, Image, UnusableError
+from glandmap.glands import Forest, GlandMap, Image
 from glandmap.models import Model, load_model
 from glandmap.phase.image import PhaseImage
-from glandmap.phase.tiff import naming
 
 TEXTON_COUNT = 50
 

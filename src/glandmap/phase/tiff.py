@@ -1,8 +1,5 @@
 """Grey TIFF files, as cameras and phase software write them."""
 
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +7,11 @@ import tifffile
 from numpy.typing import NDArray
 
 from glandmap.errors import FileError, GlandmapError, blaming
-from glandmap.files import StrPath
-from glandmap.glands import UnusableError
 from glandmap.slides import PixelSize, given_pixel_size, tiff_pixel_size, unpack_lzw
 
 MAX_PIXELS = 2**30
 
 Plane = NDArray[Any]
-
-
-@contextmanager
-def naming(path: StrPath) -> Iterator[None]:
-    """Blame a file for data that the block finds unusable."""
-    try:
-        yield
-    except UnusableError as error:
-        raise FileError(path, str(error)) from error
 
 
 def read_planes(path: Path) -> tuple[list[Plane], PixelSize | None]:
@@ -59,13 +45,11 @@ def _planes(path: Path, series: tifffile.TiffPageSeries) -> list[Plane]:
 
 def _check_lzw(series: tifffile.TiffPageSeries) -> None:
     """Raise on damaged LZW data, which can crash the decoder that tifffile uses."""
-    page = series.keyframe
     for frame in filter(None, series.pages):
         segments: Any = frame.parent.filehandle.read_segments(frame.dataoffsets, frame.databytecounts)
         for segment, index in segments:
             if segment:
-                shape = page.decode(None, index)[2]
-                unpack_lzw(segment, math.prod(shape) * page.bitspersample // 8)
+                unpack_lzw(series.keyframe, segment, index)
 
 
 def read_plane(path: Path) -> tuple[Plane, PixelSize | None]:

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from glandmap import glands
 from glandmap.annotations import LabelSource
+from glandmap.errors import UnusableError, naming
 from glandmap.files import StrPath, refuse_overwriting
-from glandmap.glands import FEATURE_NAMES, WORKING_MPP, UnusableError
+from glandmap.glands import FEATURE_NAMES, WORKING_MPP
 from glandmap.labels import Label
 from glandmap.learning.folds import assign_folds
 from glandmap.learning.metrics import auc, bootstrap_interval
@@ -25,7 +26,6 @@ from glandmap.phase.image import Calibration
 from glandmap.phase.logistic import Matrix
 from glandmap.phase.regions import measure_regions
 from glandmap.phase.segmenter import TEXTONS, Segmenter
-from glandmap.phase.tiff import naming
 from glandmap.progress import track
 from glandmap.tables import read_table
 

@@ -10,8 +10,8 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from glandmap.errors import FileError, GlandmapError, needing_extra
 from glandmap.parallel import worker_count
-from glandmap.pipeline.members import member_files
 from glandmap.progress import track
+from glandmap.slides.members import member_files
 
 # Most of the time for an image up to this size goes to Python, where threads would wait for each other.
 SMALL_BYTES = 2**21

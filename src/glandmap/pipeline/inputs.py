@@ -7,12 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from glandmap.components.outputs import PLOT_ENDING, THRESHOLDS_ENDING
 from glandmap.errors import FileError, UsageError, blaming
 from glandmap.files import StrPath
 from glandmap.labels import Specimen
-from glandmap.pipeline.members import is_dicom, member_files
+from glandmap.results.file_names import CASE
 from glandmap.results.store import own_pictures
 from glandmap.slides import SLIDE_SUFFIXES
+from glandmap.slides.members import is_dicom, member_files
 from glandmap.tables import Row, read_table
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx"})
@@ -90,7 +92,7 @@ def _search(folder: Path, visited: set[str], own: set[Path]) -> Iterator[SlideIn
         with blaming(folder, "read"):
             entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
             subfolders = set(filter(Path.is_dir, entries))
-            own = own | own_pictures(folder) | _case_files(folder)
+            own = own | own_pictures(folder) | _case_files(folder) | _component_plots(entries)
             slides = _slides_among(sorted(set(entries) - subfolders - own), folder)
     except FileError as error:
         yield SlideInput(folder, fault=error.cause)
@@ -103,8 +105,14 @@ def _search(folder: Path, visited: set[str], own: set[Path]) -> Iterator[SlideIn
 
 def _case_files(folder: Path) -> set[Path]:
     with suppress(OSError, ValueError, LookupError, TypeError):
-        return {folder / name for name in json.loads((folder / "case.json").read_bytes())["files"]}
+        return {folder / name for name in json.loads((folder / CASE).read_bytes())["files"]}
     return set()
+
+
+def _component_plots(files: Iterable[Path]) -> set[Path]:
+    """Return the plots that `components` wrote. Its maps stay inputs, since `features` reads them."""
+    records = (path for path in files if path.name.endswith(THRESHOLDS_ENDING))
+    return {path.with_name(path.name.removesuffix(THRESHOLDS_ENDING) + PLOT_ENDING) for path in records}
 
 
 def _slides_among(files: list[Path], folder: Path) -> list[Path]:

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from glandmap.errors import FileError, blaming
+from glandmap.errors import FileError
 from glandmap.models import Model
 from glandmap.pathology import Rules
 from glandmap.pipeline.inputs import identity
-from glandmap.pipeline.members import member_files
 from glandmap.pipeline.slide import Mapper
 from glandmap.results import SlideResult, Source, Status, load_result, save_result
 from glandmap.results.fingerprints import SAMPLE_BYTES, SAMPLE_COUNT
 from glandmap.results.store import current_record, is_intact, read_record, save_again
 from glandmap.results.summary import SlideSummary
 from glandmap.slides import open_slide
+from glandmap.slides.members import member_files
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Outcome:
 def map_and_save(model: Model, device: str, job: MapJob, threads: int) -> Outcome:
     """The function that every worker runs, here or on a cluster."""
     # Taken first, so that a slide that changes while it is read is mapped again next time.
-    source = _source(job)
+    source = Source.of(job.path, job.mpp)
     mapper = Mapper(model, job.rules, device=device)
     with open_slide(job.path, mpp=job.mpp) as slide:
         result = mapper.map_open(slide, source, threads)
@@ -65,7 +65,7 @@ def reuse(model: Model, job: MapJob) -> Outcome | None:
         record = read_record(job.folder)
         if (record["model_digest"], record["rules"]) != (model.digest, job.rules.model_dump()):
             return None
-        before, now = Source.model_validate(record["source"]), _source(job)
+        before, now = Source.model_validate(record["source"]), Source.of(job.path, job.mpp)
         if not _same_slide(before, now) or not is_intact(job.folder, record):
             return None
         if identity(before.path) != identity(now.path):
@@ -74,16 +74,6 @@ def reuse(model: Model, job: MapJob) -> Outcome | None:
     except (FileError, KeyError, TypeError, ValueError):
         return None
     return Outcome(job.path, job.folder, summary, reused=True)
-
-
-def _source(job: MapJob) -> Source:
-    """Describe the slide by all of its files."""
-    source = Source.of(job.path, job.mpp)
-    with blaming(job.path, "read"):
-        members = [path.stat() for path in member_files(job.path)]
-    size_bytes = sum(member.st_size for member in members)
-    modified_ns = max((member.st_mtime_ns for member in members), default=0)
-    return source.model_copy(update={"size_bytes": size_bytes, "modified_ns": modified_ns})
 
 
 def _same_slide(before: Source, now: Source) -> bool:

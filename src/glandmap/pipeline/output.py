@@ -18,10 +18,11 @@ from glandmap.errors import FileError, blaming
 from glandmap.files import StrPath, write_file
 from glandmap.pipeline.inputs import SlideInput, identity
 from glandmap.pipeline.names import choose_names
+from glandmap.results.file_names import RESULT
 from glandmap.results.fingerprints import fingerprint
 from glandmap.results.folder import Writer, changing, write_folder
 from glandmap.results.index_page import INDEX, write_index_page
-from glandmap.results.store import RESULT, current_record, read_record
+from glandmap.results.store import current_record, read_record
 from glandmap.results.summary import SUMMARY, SlideSummary, write_summary
 
 LEDGER = ".inputs.json"

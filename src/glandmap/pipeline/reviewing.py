@@ -7,17 +7,14 @@ from pathlib import Path
 from glandmap.errors import GlandmapError
 from glandmap.pipeline.output import LEDGER, slide_folders, update_summary
 from glandmap.results.corrections import CORRECTIONS
-from glandmap.results.store import RESULT, current_record
+from glandmap.results.file_names import CASE, CASES, RESULT
+from glandmap.results.store import current_record
 from glandmap.results.summary import SUMMARY
-
-# Named here as well, so that the results of `map` open without loading all that a case needs.
-_CASE = "case.json"
-_STUDY = "cases.csv"
 
 
 def result_folders(output: Path) -> list[Path]:
     """Return the folder of each slide's result, in order. Those of a case may lie outside its folder."""
-    if not any((output / name).exists() for name in (_CASE, _STUDY)):
+    if not any((output / name).exists() for name in (CASE, CASES)):
         return slide_folders(output)
     from glandmap.results.case.record import load_case
     from glandmap.results.case.study import read_study
@@ -38,7 +35,7 @@ def may_lag(output: Path, folder: Path) -> bool:
     made = [
         folder / RESULT,
         folder.parent / SUMMARY,
-        *(study / _STUDY for study in _studies(output, [folder])),
+        *(study / CASES for study in _studies(output, [folder])),
     ]
     return corrections.exists() and any(
         path.exists() and path.stat().st_mtime_ns <= corrections.stat().st_mtime_ns for path in made
@@ -75,6 +72,6 @@ def update_reports(output: Path, folders: list[Path]) -> list[GlandmapError]:
 
 def _studies(output: Path, folders: Iterable[Path]) -> set[Path]:
     """Return the outputs of `case` that use these results: the one in view, and any that holds them."""
-    in_view = output.parent if (output / _CASE).exists() and not (output / _STUDY).exists() else output
+    in_view = output.parent if (output / CASE).exists() and not (output / CASES).exists() else output
     candidates = {study for folder in folders for study in (in_view, folder.parent.parent)}
-    return {study.resolve() for study in candidates if (study / _STUDY).exists()}
+    return {study.resolve() for study in candidates if (study / CASES).exists()}

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import shutil
 import tempfile
+import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -13,7 +15,9 @@ from typing import Any, TypeVar
 from filelock import FileLock
 
 from glandmap.errors import FileError, blaming
+from glandmap.files import atomic_file
 from glandmap.parallel import map_threads
+from glandmap.results.file_names import OUTDATED
 
 Writer = Callable[[Path], object]
 Content = TypeVar("Content")
@@ -48,6 +52,22 @@ def write_folder(
         for name in [*digests, index.name]:
             (folder / name).parent.mkdir(exist_ok=True)
             Path(scratch, name).replace(folder / name)
+
+
+def withdraw(index: Path, version: int) -> None:
+    """Pack the files of `index` into outdated.zip, where nothing takes them for current. A user's stay."""
+    folder = index.parent
+    if not os.path.isdir(folder):  # noqa: PTH112
+        return
+    with changing(folder):
+        if not index.exists():
+            return
+        own = [index, *_unchanged(folder, _listed_digests(index, version))]
+        with atomic_file(folder / OUTDATED) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+            for path in own:
+                archive.write(path, path.relative_to(folder))
+        for path in own:
+            path.unlink()
 
 
 @contextmanager
@@ -102,12 +122,10 @@ def _lock(folder: Path) -> FileLock:
     return FileLock(folder.absolute() / _LOCK, is_singleton=True)
 
 
-def _clear_the_way(index: Path, version: int, new_digests: dict[str, str | None]) -> None:
-    """Set aside what a user made, then withdraw the old result before any of its files is replaced."""
-    try:
-        old_digests = read_index(index, version)["files"] | {index.name: file_digest(index)}
-    except FileError:
-        old_digests = {}
+def _clear_the_way(index: Path, version: int, new_digests: Mapping[str, str | None]) -> None:
+    """Set aside what a user made, then remove the old index before any of its files is replaced."""
+    listed = _listed_digests(index, version)
+    old_digests = listed | {index.name: file_digest(index)} if listed else {}
     for name in [*new_digests, index.name]:
         path = index.parent / name
         if file_digest(path) not in (None, old_digests.get(name), new_digests.get(name)):
@@ -115,10 +133,21 @@ def _clear_the_way(index: Path, version: int, new_digests: dict[str, str | None]
             path.rename(next(spare for spare in spares if not spare.exists()))
     index.unlink(missing_ok=True)
     # A file that only the old result had would pass for part of the new one.
-    for name in old_digests.keys() - new_digests.keys():
-        path = index.parent / name
-        if path.resolve().is_relative_to(index.parent.resolve()) and file_digest(path) == old_digests[name]:
-            path.unlink(missing_ok=True)
+    for path in _unchanged(index.parent, {name: listed[name] for name in listed.keys() - new_digests.keys()}):
+        path.unlink()
+
+
+def _listed_digests(index: Path, version: int) -> dict[str, str | None]:
+    try:
+        return read_index(index, version)["files"]
+    except FileError:
+        return {}
+
+
+def _unchanged(folder: Path, digests: Mapping[str, str | None]) -> list[Path]:
+    """Return the listed files that lie within the folder and are as they were written."""
+    inside = (name for name in digests if (folder / name).resolve().is_relative_to(folder.resolve()))
+    return [folder / name for name in inside if digests[name] and file_digest(folder / name) == digests[name]]
 
 
 def _readable_json(record: dict[str, Any]) -> bytes:

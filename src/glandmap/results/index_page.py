@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from glandmap.files import write_file
+from glandmap.results.file_names import REPORT
 from glandmap.results.pages import render_page
 from glandmap.results.result import Status
-from glandmap.results.store import REPORT, THUMBNAIL
+from glandmap.results.store import THUMBNAIL
 from glandmap.results.summary import SUMMARY, SlideSummary
 
 INDEX = "index.html"

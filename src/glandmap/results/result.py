@@ -24,6 +24,7 @@ from glandmap.results.corrections import Corrections
 from glandmap.results.fingerprints import fingerprint
 from glandmap.results.painting import Painting
 from glandmap.slides import Slide, open_slide
+from glandmap.slides.members import member_files
 
 FORMAT_VERSION: Final = 1
 
@@ -36,7 +37,7 @@ class Status(StrEnum):
 
 
 class Source(Record):
-    """The slide's file as it was when mapped, and the pixel size if the user gave it."""
+    """The slide's files as they were when mapped, and the pixel size if the user gave it."""
 
     path: Path
     size_bytes: int
@@ -48,11 +49,11 @@ class Source(Record):
     def of(cls, path: StrPath, given_mpp: float | None = None) -> Self:
         path = Path(path).absolute()
         with blaming(path, "read"):
-            facts = path.stat()
+            members = [member.stat() for member in member_files(path)]
         return cls(
             path=path,
-            size_bytes=facts.st_size,
-            modified_ns=facts.st_mtime_ns,
+            size_bytes=sum(member.st_size for member in members),
+            modified_ns=max((member.st_mtime_ns for member in members), default=0),
             given_mpp=given_mpp,
             fingerprint=fingerprint(path),
         )

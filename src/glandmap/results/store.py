@@ -1,7 +1,5 @@
 """A result as a folder of files. result.json is written last, so a folder that has one is whole."""
 
-import os
-import zipfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,15 +9,17 @@ from pydantic import ValidationError
 
 from glandmap.annotations import write_imagescope, write_qupath
 from glandmap.errors import FileError
-from glandmap.files import StrPath, atomic_file
+from glandmap.files import StrPath
 from glandmap.results.drawing import Picture
 from glandmap.results.exports import lesion_outline
+from glandmap.results.file_names import OUTDATED, REPORT, RESULT
 from glandmap.results.folder import (
     Writer,
     between_writes,
     changing,
     file_digest,
     read_index,
+    withdraw,
     write_folder,
 )
 from glandmap.results.map_file import read_map, write_map
@@ -28,11 +28,8 @@ from glandmap.results.result import FORMAT_VERSION, SlideResult
 from glandmap.results.review import apply_corrections, carry_corrections, corrections_revision
 from glandmap.results.slide_report import draw_overlay, render_report
 
-RESULT = "result.json"
-REPORT = "report.html"
 OVERLAY = "overlay.png"
 THUMBNAIL = "thumbnail.jpg"
-OUTDATED = "outdated.zip"
 _MAP = "probabilities.ome.tif"
 _OVERVIEW = "overview.jpg"
 _THUMBNAIL_PX = 208
@@ -57,23 +54,7 @@ def save_again(folder: Path, **changes: object) -> None:
 
 
 def withdraw_result(folder: Path) -> None:
-    """Pack a result away in outdated.zip, where nothing takes it for current. A user's files stay."""
-    if not os.path.isdir(folder):  # noqa: PTH112
-        return
-    with changing(folder):
-        if not (folder / RESULT).exists():
-            return
-        try:
-            digests = read_record(folder)["files"]
-        except FileError:
-            digests = {}
-        written = (path for path in folder.iterdir() if path.name in digests)
-        own = [folder / RESULT, *(path for path in written if file_digest(path) == digests[path.name])]
-        with atomic_file(folder / OUTDATED) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-            for path in own:
-                archive.write(path, path.name)
-        for path in own:
-            path.unlink()
+    withdraw(folder / RESULT, FORMAT_VERSION)
 
 
 def load_result(folder: StrPath) -> SlideResult:

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glandmap.files import StrPath, atomic_file
+from glandmap.geometry import UM_PER_CM
 from glandmap.parallel import worker_count
 
 _TILE_PX = 512
 # TIFF asks for this. Small pictures get small tiles, as padding them would take longer than writing them.
 _TILE_MULTIPLE_PX = 16
-_UM_PER_CM = 1e4
 
 
 def write_ome_pyramid(
@@ -57,7 +57,7 @@ def write_ome_pyramid(
                 colormap=None if palette is None else _colour_map(palette),
                 compression="zlib",
                 compressionargs={"level": 1},
-                resolution=(_UM_PER_CM / (mpp * step),) * 2,
+                resolution=(UM_PER_CM / (mpp * step),) * 2,
                 resolutionunit="CENTIMETER",
                 subifds=None if halving else halvings,
                 subfiletype=1 if halving else 0,

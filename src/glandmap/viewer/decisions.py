@@ -8,9 +8,8 @@ import shapely
 from pydantic import Field
 from shapely.geometry.base import BaseGeometry
 
-from glandmap.annotations.drawing import MalformedError
 from glandmap.annotations.polygons import enclosed, points
-from glandmap.errors import GlandmapError, UsageError
+from glandmap.errors import GlandmapError, UnusableError, UsageError
 from glandmap.labels import Cover, Label
 from glandmap.models import ProbabilityMap
 from glandmap.pathology import Lesion
@@ -97,7 +96,7 @@ def _grade(decision: Decision) -> Label:
 def _drawn(decision: Decision) -> BaseGeometry:
     try:
         area = enclosed(points(decision.ring_um))
-    except MalformedError as error:
+    except UnusableError as error:
         raise UsageError(f"That drawing {error}.") from error
     if area.area < _SMALLEST_UM2:
         raise UsageError("That outline encloses no area.")

@@ -12,9 +12,10 @@ from filelock import FileLock
 from glandmap.errors import FileError, UsageError, blaming
 from glandmap.results import SlideResult, load_result
 from glandmap.results.corrections import CORRECTIONS, Corrections, Edit, read_corrections, write_corrections
+from glandmap.results.file_names import RESULT
 from glandmap.results.painting import Painting
 from glandmap.results.review import corrected
-from glandmap.results.store import RESULT, read_record
+from glandmap.results.store import read_record
 from glandmap.viewer.decisions import ConflictError, Decision, edit_for
 
 Stamp = tuple[int, int, int] | None

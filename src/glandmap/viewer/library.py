@@ -11,7 +11,8 @@ from typing import Any
 
 from glandmap.errors import FileError, GlandmapError
 from glandmap.pipeline.reviewing import result_folders
-from glandmap.results.store import RESULT, read_record
+from glandmap.results.file_names import RESULT
+from glandmap.results.store import read_record
 from glandmap.viewer.decisions import Decision
 from glandmap.viewer.editor import Editor, Snapshot, Stamp, stamp
 from glandmap.viewer.pictures import Pictures

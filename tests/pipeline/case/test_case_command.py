@@ -1,5 +1,6 @@
 import json
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -142,6 +143,20 @@ def test_a_study_has_a_folder_for_each_case_and_goes_on_past_a_failed_one(cli, t
     assert first.path("folder").resolve().parent == tmp_path / "out"
     with pytest.raises(UsageError, match="lists 3 cases"):
         map_case(table, tmp_path / "out", spacing_mm=4)
+
+
+@pytest.mark.parametrize("change", [[{"case": "a"}, {"case": "b"}], [{"path": "absent.svs"}]])
+def test_a_report_that_a_later_run_does_not_replace_is_packed_away(cli, tmp_path, row, change):
+    out = tmp_path / "out"
+    map_case(write_table(tmp_path, [row]), out, spacing_mm=4)
+    report = (out / "report.html").read_bytes()
+    (out / "lesions.csv").write_text("edited")
+    cli("case", write_table(tmp_path, [row | each for each in change]), "-o", out, "--spacing-mm", 4)
+    assert not any((out / name).exists() for name in ("report.html", "case.json", "rapsodi/slice001.jpg"))
+    assert zipfile.Path(out / "outdated.zip", "report.html").read_bytes() == report
+    assert (out / "lesions.csv").read_text() == "edited"
+    map_case(write_table(tmp_path, [row]), out, spacing_mm=4)
+    assert not (out / "outdated.zip").exists()
 
 
 def test_sections_are_mapped_once_and_kept_as_map_keeps_them(tmp_path):

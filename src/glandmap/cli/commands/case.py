@@ -63,7 +63,7 @@ def case(
 ) -> None:
     """Report the volume, grade and place of each tumour in a prostatectomy, from its serial sections."""
     from glandmap.pipeline.case import map_cases
-    from glandmap.results.case.study import CASES
+    from glandmap.results.file_names import CASES
 
     outcomes = map_cases(
         table,
@@ -94,8 +94,8 @@ def case(
 
 
 def _show(outcome: "CaseOutcome") -> None:
+    from glandmap.results.file_names import REPORT
     from glandmap.results.pages import format_amount, format_percent
-    from glandmap.results.store import REPORT
 
     if (result := outcome.result) is None:
         typer.echo(printable(f"error: {outcome.message}"), err=True)

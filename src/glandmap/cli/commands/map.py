@@ -103,8 +103,8 @@ def _findings(slide: "SlideSummary") -> str:
 
 
 def _conclude(outcomes: "list[Outcome]", output: Path) -> None:
+    from glandmap.results.file_names import REPORT
     from glandmap.results.index_page import INDEX
-    from glandmap.results.store import REPORT
     from glandmap.results.summary import SUMMARY
 
     if len(outcomes) > 1:

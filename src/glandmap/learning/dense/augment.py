@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-# Haematoxylin and eosin as optical densities (Ruifrok and Johnston, 2001).
-_STAINS = ((0.644, 0.717, 0.267), (0.093, 0.954, 0.283))
+from glandmap.components.stain import STAIN_VECTORS
+
 _LUMA = (0.299, 0.587, 0.114)
 _JPEG_BLOCK = 8
 
@@ -23,9 +23,7 @@ class Augmenter(torch.nn.Module):
 
     def __init__(self, side_px: int) -> None:
         super().__init__()
-        haematoxylin, eosin = torch.tensor(_STAINS)
-        residual = functional.normalize(torch.linalg.cross(haematoxylin, eosin), dim=0)
-        stains = torch.stack([haematoxylin, eosin, residual])
+        stains = torch.tensor(STAIN_VECTORS, dtype=torch.float32)
         index = torch.arange(_JPEG_BLOCK)
         cosines = functional.normalize(torch.cos(math.pi / _JPEG_BLOCK * index[:, None] * (index + 0.5)))
         blocks = side_px // _JPEG_BLOCK

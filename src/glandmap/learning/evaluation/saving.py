@@ -12,11 +12,11 @@ from glandmap.learning.evaluation.scores import MEASURES, OUTCOMES, Json
 from glandmap.learning.evaluation.summary import Summary
 from glandmap.learning.folds import members_of
 from glandmap.learning.regions import LABELS, Regions
+from glandmap.results.file_names import REPORT
 from glandmap.results.folder import Writer, write_folder
 from glandmap.tables import csv_line, write_csv
 
 FORMAT_VERSION = 1
-REPORT = "report.html"
 _TABLES = (
     "methods",
     "patients",

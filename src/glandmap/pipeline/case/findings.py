@@ -14,9 +14,10 @@ from glandmap.pipeline.inputs import SlideInput, identity
 from glandmap.pipeline.output import slide_folders
 from glandmap.results import SlideResult, Source, load_result
 from glandmap.results.case import CaseSettings, Entry, Finding, Missing
+from glandmap.results.file_names import RESULT
 from glandmap.results.fingerprints import fingerprint
 from glandmap.results.review import apply_corrections
-from glandmap.results.store import RESULT, read_record
+from glandmap.results.store import read_record
 from glandmap.slides import find_tissue, open_slide
 
 MAX_GLAND_MM = 200.0

@@ -17,8 +17,9 @@ from glandmap.pipeline.case.table import CasePlan, read_cases
 from glandmap.pipeline.names import choose_names
 from glandmap.progress import track
 from glandmap.results.case import CaseResult, CaseSettings, Entry, Missing, assemble_case, save_case
-from glandmap.results.case.store import LESIONS
-from glandmap.results.case.study import CASES, CaseOutcome, read_study, write_study
+from glandmap.results.case.store import LESIONS, withdraw_case
+from glandmap.results.case.study import CaseOutcome, read_study, write_study
+from glandmap.results.file_names import CASES, OUTDATED
 from glandmap.slides.scale import given_pixel_size
 
 SECTIONS = "sections"
@@ -42,6 +43,8 @@ class _Study:
             entry for plan in self.plans for at, entry in enumerate(plan.entries) if at not in plan.faults
         ]
         results = gather_results(usable, self.folder / SECTIONS, self.mapped, self.mapping)
+        if len(self.plans) > 1:
+            withdraw_case(self.folder)
         outcomes = []
         for plan, folder in track(zip(self.plans, self._folders(), strict=True), "Cases", len(self.plans)):
             rows = [
@@ -63,7 +66,7 @@ class _Study:
         as_files = [
             Path(str(at), f"{plan.name.replace('/', '_')}.case") for at, plan in enumerate(self.plans, 1)
         ]
-        return [self.folder / name for name in choose_names(as_files, [SECTIONS, CASES])]
+        return [self.folder / name for name in choose_names(as_files, [SECTIONS, CASES, OUTDATED])]
 
     def _settings(self, plan: CasePlan) -> CaseSettings:
         """A user's first section is the table's first row, but a report's has the lowest position."""
@@ -190,6 +193,7 @@ def _build(
         if strict and isinstance(finding, Missing) and finding.failed and not isinstance(source, Missing):
             raise FileError(entry.path or folder, finding.message)
     if len(missing := [each for each in found if isinstance(each, Missing)]) == len(found):
+        withdraw_case(folder)
         first = rows[0][0].path
         raise GlandmapError(
             f"{name} has no usable section; {first.name if first else 'the first'}: {missing[0].message}"

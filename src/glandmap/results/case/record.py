@@ -12,10 +12,10 @@ from glandmap.models import Manifest
 from glandmap.pathology import Rules
 from glandmap.pathology.case import CaseLesion, Gap, Orientation, Pose
 from glandmap.records import Record
+from glandmap.results.file_names import CASE
 from glandmap.results.folder import read_index
 
 FORMAT_VERSION: Final = 1
-CASE = "case.json"
 # A lesion is hit when an imaging contour covers this much of it.
 HIT_PERCENT = 10.0
 

@@ -16,8 +16,8 @@ from glandmap.results.case.plates import Plate, draw_plates
 from glandmap.results.case.record import HIT_PERCENT, CaseSection
 from glandmap.results.case.solid import draw_solid
 from glandmap.results.case.synoptic import place_in_words, synoptic_items
+from glandmap.results.file_names import REPORT
 from glandmap.results.pages import render_page
-from glandmap.results.store import REPORT
 
 # The height, as a share of the width, that the first page has for the sections.
 _GALLERY_HEIGHT = 0.47

@@ -8,12 +8,12 @@ from glandmap.pathology.case import CaseLesion
 from glandmap.results.case.assembly import Case
 from glandmap.results.case.notices import number_ranges
 from glandmap.results.case.rapsodi import rapsodi_writers
-from glandmap.results.case.record import CASE, CaseResult
+from glandmap.results.case.record import FORMAT_VERSION, CaseResult
 from glandmap.results.case.report import render_case
 from glandmap.results.case.volume_files import volume_writers
 from glandmap.results.case.voxels import Voxels
-from glandmap.results.folder import Writer, write_folder
-from glandmap.results.store import REPORT
+from glandmap.results.file_names import CASE, OUTDATED, REPORT
+from glandmap.results.folder import Writer, withdraw, write_folder
 from glandmap.tables import write_csv
 
 LESIONS = "lesions.csv"
@@ -46,7 +46,12 @@ def save_case(case: Case, folder: Path, *, workers: int | None = None) -> CaseRe
     if mask and mask.resolve() in [(folder / name).resolve() for name in writers]:
         raise FileError(mask, "is also an output of this case; compare a copy of it")
     write_folder(folder / CASE, result.model_dump(mode="json"), writers, workers=workers)
+    (folder / OUTDATED).unlink(missing_ok=True)
     return result
+
+
+def withdraw_case(folder: Path) -> None:
+    withdraw(folder / CASE, FORMAT_VERSION)
 
 
 def _lesion_row(result: CaseResult, lesion: CaseLesion) -> dict[str, object]:

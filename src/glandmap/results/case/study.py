@@ -6,10 +6,10 @@ from pathlib import Path
 
 from glandmap.results.case.record import FORMAT_VERSION, CaseResult, load_case
 from glandmap.results.case.synoptic import place_in_words
+from glandmap.results.file_names import CASES
 from glandmap.results.folder import read_index, write_folder
 from glandmap.tables import write_csv
 
-CASES = "cases.csv"
 _INDEX = ".cases.json"
 _COLUMNS = (
     *("case", "status", "message", "folder", "sections", "missing_sections", "lesions", "grade_group"),

@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-from glandmap.errors import FileError
-from glandmap.slides.formats.source import LARGEST_SIDE_PX, Source, UnusableError, reading
+from glandmap.errors import FileError, UnusableError
+from glandmap.slides.formats.source import LARGEST_SIDE_PX, Source, reading
 
 SLIDE_SUFFIXES = frozenset(
     {".avs", ".bif", ".btf", ".czi", ".dcm", ".jpeg", ".jpg", ".mrxs", ".ndpi", ".png", ".scn", ".svs"}
     | {".svslide", ".tf2", ".tf8", ".tif", ".tiff", ".vms", ".vmu"}
 )
-_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_PICTURE_SIGNATURES = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG"}
+PNG_SIGNATURE = b"\x89PNG"
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_PICTURE_SIGNATURES = {PNG_SIGNATURE: "PNG", b"\xff\xd8\xff": "JPEG"}
 
 
 def open_source(path: Path) -> Source:
@@ -37,7 +38,7 @@ def _open_by_content(path: Path, start: bytes | None) -> Source:
     """Each reader is imported only when it is needed, as their libraries are slow to load."""
     if start == b"":
         raise UnusableError("is empty")
-    if start in _TIFF_SIGNATURES:
+    if start in TIFF_SIGNATURES:
         from glandmap.slides.formats.tiff import open_tiff
 
         return open_tiff(path)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from glandmap.errors import FileError, blaming
+from glandmap.errors import FileError, UnusableError, blaming
 from glandmap.files import StrPath
 from glandmap.slides.levels import Level
 from glandmap.slides.scale import PixelSize
@@ -14,10 +14,6 @@ from glandmap.slides.scale import PixelSize
 LARGEST_WHOLE_PICTURE_PX = 250_000_000
 # Half a metre at 0.25 µm/px.
 LARGEST_SIDE_PX = 2_000_000
-
-
-class UnusableError(Exception):
-    """A cause for the user, which `reading` joins to the file's name."""
 
 
 @dataclass(frozen=True)

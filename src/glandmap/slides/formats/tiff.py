@@ -9,7 +9,8 @@ from typing import Any
 
 import tifffile
 
-from glandmap.slides.formats.source import Source, UnusableError
+from glandmap.errors import UnusableError
+from glandmap.slides.formats.source import Source
 from glandmap.slides.formats.tiff_levels import TiffBytes, tiff_levels
 from glandmap.slides.formats.tiff_scale import tiff_pixel_size
 

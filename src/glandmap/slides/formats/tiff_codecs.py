@@ -10,8 +10,8 @@ import simplejpeg
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, PHOTOMETRIC, TIFF
 
+from glandmap.errors import UnusableError
 from glandmap.slides.formats.lzw import unpack_lzw
-from glandmap.slides.formats.source import UnusableError
 from glandmap.slides.pixels import WHITE, Rgb, to_rgb
 
 _JPEG_2000 = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.APERIO_JP2000_RGB, COMPRESSION.JPEG2000)
@@ -79,12 +79,10 @@ class Codec:
     def decode_samples(self, data: bytes, index: int) -> NDArray[Any]:
         page = self.page
         if page.compression == COMPRESSION.LZW:
-            rows = page.tilelength or min(page.rowsperstrip, page.imagelength - index * page.rowsperstrip)
-            row_bits = (page.tilewidth or page.imagewidth) * page.shaped[-1] * page.bitspersample
             # Other sample sizes are left to tifffile, once the data is known to be sound.
-            unpacked = unpack_lzw(data, rows * -(-row_bits // 8))
+            rows = unpack_lzw(page, data, index)
             if page.bitspersample == 8:
-                return TIFF.UNPREDICTORS[page.predictor](unpacked.reshape(rows, -1, page.shaped[-1]), axis=1)
+                return TIFF.UNPREDICTORS[page.predictor](rows.reshape(len(rows), -1, page.shaped[-1]), axis=1)
         return self._decode_any(data, index, jpegtables=page.jpegtables)[0][0]
 
     def _decode_jpeg(self, data: bytes, shrink: int) -> Rgb:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glandmap.slides.formats.source import UnusableError, refuse_large_picture
+from glandmap.errors import UnusableError
+from glandmap.slides.formats.source import refuse_large_picture
 from glandmap.slides.formats.tiff_codecs import DECODING_ERRORS, Codec
 from glandmap.slides.levels import Axis, Level, TileCache
 from glandmap.slides.pixels import Pixels, Rgb

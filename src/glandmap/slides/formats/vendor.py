@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import openslide
 
-from glandmap.slides.formats.source import Source, UnusableError
+from glandmap.errors import UnusableError
+from glandmap.slides.formats.source import Source
 from glandmap.slides.levels import Axis, Level, TileCache
 from glandmap.slides.pixels import Pixels, to_rgb
 from glandmap.slides.scale import stated_pixel_size
