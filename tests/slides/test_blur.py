@@ -14,7 +14,7 @@ def test_only_the_blurred_half_is_found(sigma_px):
     rgb[:, 256:] = cv2.GaussianBlur(rgb, (0, 0), sigma_px)[:, 256:]
     blurred = find_blur(rgb, 32)
     assert not blurred[:, :8].any()
-    assert blurred[:, 8:].all()
+    assert blurred[:, 9:].all()
 
 
 def test_pale_sharp_tissue_and_glass_are_not_blur():
@@ -32,4 +32,8 @@ def test_real_tissue_is_flagged_only_once_it_is_blurred(real_data):
         with open_slide(path, mpp=0.5) as slide:
             rgb = slide.read(slide.frame.bounds, 2).rgb
         assert not find_blur(rgb, 32).any()
-        assert find_blur(cv2.GaussianBlur(rgb, (0, 0), 2.5), 32).mean() > 0.6
+        compressed = cv2.imdecode(
+            cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, 30])[1], cv2.IMREAD_COLOR
+        )
+        assert not find_blur(compressed, 32).any()
+        assert find_blur(cv2.GaussianBlur(rgb, (0, 0), 1.25), 32).mean() > 0.6

@@ -8,8 +8,9 @@ from glandmap.slides.pixels import Mask, Rgb
 
 # One pixel in each 4 × 4 is examined, which is plenty for a mean and sixteen times quicker.
 _STEP_PX = 4
-# In focus, fine detail is 0.2 to 0.7 of coarse detail. Under a Gaussian blur of 3 µm it is 0.1, plus noise.
-_BLURRED_DETAIL_RATIO = 0.1
+# In focus, fine detail is 0.3 to 0.7 of coarse detail. Under a Gaussian blur of 2 µm it is 0.15, plus noise,
+# and from there on the bundled models lose cancer.
+_BLURRED_DETAIL_RATIO = 0.15
 _NOISE_LEVELS = 1.5
 _BRIGHTEST_TISSUE = 225
 
@@ -33,10 +34,9 @@ def find_blur(rgb: Rgb, cell_px: int) -> Mask:
     around = cv2.copyMakeBorder(centre, 1, 1, 1, 1, cv2.BORDER_REFLECT_101)
     coarse = _curvature(centre, around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:])
     fine, coarse, level = (_cell_means(plane, shape, cell_px) for plane in (fine, coarse, centre))
-    blurred = (
-        (fine < _NOISE_LEVELS + _BLURRED_DETAIL_RATIO * coarse) & (coarse > 0) & (level < _BRIGHTEST_TISSUE)
-    )
-    # Focus is lost over whole fields. A lone smooth cell is secretion, so the neighbours vote.
+    # Focus is lost over whole fields, while JPEG and secretion smooth lone cells. So neighbours have a say.
+    spare_detail = cv2.blur(fine - _BLURRED_DETAIL_RATIO * coarse, (3, 3))
+    blurred = (spare_detail < _NOISE_LEVELS) & (coarse > 0) & (level < _BRIGHTEST_TISSUE)
     return cv2.medianBlur(blurred.view(np.uint8), 3) > 0
 
 
