@@ -47,6 +47,57 @@ def test_a_speck_is_no_lesion():
     assert result.mean_cancer_probability > 0
 
 
+def traced_mm2(cancer, *, cover=None, **rules):
+    """Return the area of cancer in a map of tissue alone, without smoothing."""
+    ones = np.ones_like(cancer)
+    probabilities = ProbabilityMap(cancer, None, ones, np.uint8(ones) if cover is None else cover)
+    bounds = PixelFrame(*cancer.shape[::-1], 32, 32).bounds
+    outlines = trace_cancer(probabilities, bounds, Rules(smoothing_um=0, **rules))
+    return sum(outline.area for outline in outlines.values()) / 1e6
+
+
+@pytest.mark.parametrize(
+    ("probability", "side_cells", "rules", "kept"),
+    [
+        # A square of 20 cells is 0.41 mm², so at a threshold of 0.5 it needs a probability of 0.744.
+        (0.75, 200, {}, True),
+        (0.74, 200, {}, False),
+        (0.74, 200, {"threshold": 0.48}, True),
+        (0.74, 200, {"evidence_mm2": 0}, True),
+        (0.74, 200, {"specimen": "biopsy"}, True),
+        (0.74, 130, {}, True),
+    ],
+)
+def test_a_small_focus_on_a_large_section_needs_certainty(probability, side_cells, rules, kept):
+    cancer = np.zeros((side_cells, side_cells), np.float32)
+    cancer[50:70, 50:70] = probability
+    assert (traced_mm2(cancer, **rules) > 0.35) == kept
+
+
+@pytest.mark.parametrize(
+    ("probability", "corner", "cover", "filled"),
+    [
+        (0.26, 50, Cover.TISSUE, True),
+        (0.25, 50, Cover.TISSUE, False),
+        (0.4, 0, Cover.TISSUE, False),
+        (0.4, 50, Cover.BLURRED, False),
+    ],
+)
+def test_a_doubtful_hole_is_filled_only_if_it_is_enclosed_and_assessed(probability, corner, cover, filled):
+    cancer, covers = np.ones((200, 200), np.float32), np.ones((200, 200), np.uint8)
+    hole = np.s_[corner : corner + 20, corner : corner + 20]
+    cancer[hole], covers[hole] = probability, cover
+    assert (traced_mm2(cancer, cover=covers) > 6.4**2 - 0.2) == filled
+
+
+@given(st.integers(0, 10**6))
+def test_a_higher_threshold_never_finds_more_cancer(seed):
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(80, 80)), 3)
+    cancer = np.float32(0.5 + 3 * noise).clip(0, 1)
+    areas_mm2 = [traced_mm2(cancer, threshold=threshold) for threshold in (0.3, 0.5, 0.7)]
+    assert areas_mm2 == sorted(areas_mm2, reverse=True)
+
+
 def test_specks_of_a_higher_pattern_do_not_upgrade_a_biopsy():
     specks = [(4, disc(x, y, 0.16)) for x in (3.2, 4, 4.8) for y in (3.2, 4, 4.8)]
     (lesion,) = painted_result([(3, disc(4, 4, 1.5)), *specks], specimen="biopsy").lesions
@@ -93,7 +144,7 @@ def test_any_map_gives_valid_outlines_whose_area_is_that_of_its_cells(seed, smoo
     patterns = cancer * random.dirichlet((0.3,) * 3, (8, 10)).repeat(5, 0).repeat(5, 1).transpose(2, 0, 1)
     ones = np.ones_like(cancer)
     probabilities = ProbabilityMap(cancer, np.float32(patterns), ones, np.uint8(ones))
-    rules = Rules(smoothing_um=smoothing_um, speck_mm2=0)
+    rules = Rules(smoothing_um=smoothing_um, speck_mm2=0, evidence_mm2=0)
     lesions = find_lesions(trace_cancer(probabilities, PixelFrame(50, 40, 32, 32).bounds, rules), rules)
     assert all(shape.is_valid for lesion in lesions for shape in (lesion.outline, *lesion.parts.values()))
     area_mm2 = sum(lesion.area_mm2 for lesion in lesions)

@@ -21,6 +21,8 @@ def test_a_reviewed_result_opens_whole_and_saves_again(tmp_path):
     assert [lesion.area_mm2 for lesion in result.lesions] == pytest.approx([0.4872, 0.2], abs=1e-4)
     assert [edit.action for edit in result.corrections.edits] == ["reject", "draw"]
     assert result.with_corrections(None).cancer_mm2 == pytest.approx(0.6692, abs=1e-4)
+    assert (result.format_version, result.rules.evidence_mm2) == (2, 0)
+    assert not list(folder.glob("*.kept-*"))
     assert result.probabilities.tissue_mm2 == pytest.approx(2.4 * 1.6)
 
 
@@ -29,6 +31,7 @@ def test_a_case_opens_whole():
     assert [str(lesion.score) for lesion in case.lesions] == ["3+4", "5+5"]
     assert [lesion.volume_cc for lesion in case.lesions] == pytest.approx([0.4524, 0.0503], abs=1e-4)
     assert (case.index_lesion.number, len(case.sections), case.settings.shrinkage) == (2, 3, 1.15)
+    assert (case.format_version, case.settings.rules.evidence_mm2) == (2, 0)
     assert [outcome.result for outcome in read_study(STORED / "case")] == [case]
 
 

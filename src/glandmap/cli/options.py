@@ -44,4 +44,11 @@ SmoothingUm = Annotated[
     float, typer.Option(help="σ of the smoothing before the threshold.", rich_help_panel=_RULES)
 ]
 SpeckMm2 = Annotated[float, typer.Option(help="Smaller foci do not count.", rich_help_panel=_RULES)]
+EvidenceMm2 = Annotated[
+    float,
+    typer.Option(
+        help="In a prostatectomy, a focus needs this much area, weighted by the model's certainty.",
+        rich_help_panel=_RULES,
+    ),
+]
 JoinMm = Annotated[float, typer.Option(help="Closer foci are one lesion.", rich_help_panel=_RULES)]

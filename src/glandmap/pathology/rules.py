@@ -20,5 +20,7 @@ class Rules(Record):
     smoothing_um: Annotated[float, Field(ge=0, le=1000)] = defaults.SMOOTHING_UM
     # A focus of predicted cancer, or a patch of one pattern within it, is a speck below this area.
     speck_mm2: NonNegativeFloat = defaults.SPECK_MM2
+    # In a prostatectomy, a focus or a hole in one needs this much area, weighted by the model's certainty.
+    evidence_mm2: NonNegativeFloat = defaults.EVIDENCE_MM2
     # In a prostatectomy, foci closer than this are one lesion.
     join_mm: NonNegativeFloat = defaults.JOIN_MM

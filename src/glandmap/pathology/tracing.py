@@ -14,6 +14,7 @@ from glandmap.annotations.polygons import polygons_in
 from glandmap.geometry import UM2_PER_MM2, RegionUm
 from glandmap.labels import Label
 from glandmap.models import ProbabilityMap
+from glandmap.pathology.calling import cancer_excess, smoothed
 from glandmap.pathology.rules import Rules
 from glandmap.pathology.shapes import multipolygon, outline_positive
 
@@ -50,19 +51,6 @@ def trace_cancer(probabilities: ProbabilityMap, bounds: RegionUm, rules: Rules) 
     return {label: MultiPolygon(parts) for label, parts in sorted(pieces.items()) if parts}
 
 
-def cancer_excess(probabilities: ProbabilityMap, rules: Rules) -> NDArray[np.float32]:
-    """Return a field that is positive in assessed tissue whose smoothed probability is over the threshold."""
-    weight = probabilities.assessed
-    sigma = rules.smoothing_um / probabilities.cell_um
-    # Dividing by the smoothed weight keeps glass from diluting cancer at the tissue's edge.
-    smoothed = _blur(np.nan_to_num(probabilities.cancer) * weight, sigma) / (_blur(weight, sigma) + 1e-9)
-    return np.minimum(smoothed - np.float32(rules.threshold), weight - np.float32(0.5))
-
-
-def _blur(values: NDArray[np.float32], sigma_cells: float) -> NDArray[np.float32]:
-    return np.asarray(cv2.GaussianBlur(values, (0, 0), sigma_cells)) if sigma_cells else values
-
-
 def _foci(
     cancer: NDArray[np.bool_], speck_cells: float
 ) -> Iterator[tuple[Window, NDArray[np.bool_], NDArray[np.bool_]]]:
@@ -82,7 +70,9 @@ def _pattern_of_cells(
 ) -> NDArray[np.intp]:
     """Return each cell's likeliest pattern (0, 1, 2). Specks and cells outside take their neighbour's."""
     sigma = _PATTERN_SMOOTHING_FACTOR * rules.smoothing_um / probabilities.cell_um
-    pattern = np.argmax([_blur(np.where(cells, layer, np.float32(0)), sigma) for layer in patterns], axis=0)
+    pattern = np.argmax(
+        [smoothed(np.where(cells, layer, np.float32(0)), sigma) for layer in patterns], axis=0
+    )
     trusted = np.zeros_like(cells)
     for index in range(len(patterns)):
         _, patches, boxes, _ = cv2.connectedComponentsWithStats((cells & (pattern == index)).view(np.uint8))

@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -20,6 +20,7 @@ from glandmap.parallel import map_threads
 from glandmap.results.file_names import OUTDATED
 
 Writer = Callable[[Path], object]
+Upgrade = Callable[[dict[str, Any]], None]
 Content = TypeVar("Content")
 
 _LOCK = ".lock"
@@ -99,16 +100,19 @@ def between_writes(read: Callable[[Path], Content], folder: Path) -> Content:
         raise
 
 
-def read_index(index: Path, version: int) -> dict[str, Any]:
-    """Return the record as plain values, with each file's digest under "files"."""
+def read_index(index: Path, version: int, upgrades: Sequence[Upgrade] = ()) -> dict[str, Any]:
+    """Return the record as plain values, with each file's digest under "files".
+
+    `upgrades` change it in place: the first from format version 1 to 2, and so on up to `version`.
+    """
     try:
         with blaming(index, "read"):
             record = json.loads(index.read_bytes())
-        if record["format_version"] != version:
-            raise FileError(
-                index, f"has format version {record['format_version']}; update glandmap to open it"
-            )
-        return record | {"files": dict(record["files"])}
+        if (stored := record["format_version"]) not in range(1, version + 1):
+            raise FileError(index, f"has format version {stored}; update glandmap to open it")
+        for upgrade in upgrades[stored - 1 :]:
+            upgrade(record)
+        return record | {"format_version": version, "files": dict(record["files"])}
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise FileError(index, "is not a glandmap result, or is damaged") from error
 

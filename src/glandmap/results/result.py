@@ -26,7 +26,7 @@ from glandmap.results.painting import Painting
 from glandmap.slides import Slide, open_slide
 from glandmap.slides.members import member_files
 
-FORMAT_VERSION: Final = 1
+FORMAT_VERSION: Final = 2
 
 
 class Status(StrEnum):
@@ -93,7 +93,7 @@ class Review(Record):
 class SlideResult(Record):
     """The result of `map_slide`. Its fields have the same names in result.json and summary.csv."""
 
-    format_version: Literal[1] = FORMAT_VERSION
+    format_version: Literal[2] = FORMAT_VERSION
     name: str
     status: Status
     message: str

@@ -27,6 +27,7 @@ from glandmap.results.pages import encode_image
 from glandmap.results.result import FORMAT_VERSION, SlideResult
 from glandmap.results.review import apply_corrections, carry_corrections, corrections_revision
 from glandmap.results.slide_report import draw_overlay, render_report
+from glandmap.results.upgrades import RESULT_UPGRADES
 
 OVERLAY = "overlay.png"
 THUMBNAIL = "thumbnail.jpg"
@@ -83,7 +84,7 @@ def _load(folder: Path) -> SlideResult:
 
 def read_record(folder: Path) -> dict[str, Any]:
     """Return result.json as plain values, which is much quicker than opening the whole result."""
-    return read_index(folder / RESULT, FORMAT_VERSION)
+    return read_index(folder / RESULT, FORMAT_VERSION, RESULT_UPGRADES)
 
 
 def current_record(folder: Path) -> dict[str, Any]:

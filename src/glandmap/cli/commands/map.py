@@ -32,6 +32,7 @@ def map_command(
     convention: options.Consensus = Convention.ISUP,
     smoothing_um: options.SmoothingUm = defaults.SMOOTHING_UM,
     speck_mm2: options.SpeckMm2 = defaults.SPECK_MM2,
+    evidence_mm2: options.EvidenceMm2 = defaults.EVIDENCE_MM2,
     join_mm: options.JoinMm = defaults.JOIN_MM,
     force: Annotated[bool, typer.Option("--force", help="Map again the slides that are up to date.")] = False,
     workers: options.Workers = None,
@@ -56,6 +57,7 @@ def map_command(
         convention=convention,
         smoothing_um=smoothing_um,
         speck_mm2=speck_mm2,
+        evidence_mm2=evidence_mm2,
         join_mm=join_mm,
     )
     _conclude(outcomes, output)

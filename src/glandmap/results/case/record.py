@@ -14,8 +14,9 @@ from glandmap.pathology.case import CaseLesion, Gap, Orientation, Pose
 from glandmap.records import Record
 from glandmap.results.file_names import CASE
 from glandmap.results.folder import read_index
+from glandmap.results.upgrades import CASE_UPGRADES
 
-FORMAT_VERSION: Final = 1
+FORMAT_VERSION: Final = 2
 # A lesion is hit when an imaging contour covers this much of it.
 HIT_PERCENT = 10.0
 
@@ -101,7 +102,7 @@ class Comparison(Record):
 class CaseResult(Record):
     """The result of `map_case`. Lesions come largest first, and `grade_group` is the index lesion's."""
 
-    format_version: Literal[1] = FORMAT_VERSION
+    format_version: Literal[2] = FORMAT_VERSION
     name: str
     tumour_cc: float
     assumed_cc: float
@@ -142,7 +143,7 @@ class CaseResult(Record):
 def load_case(folder: StrPath) -> CaseResult:
     """Open a case from its folder, or from its case.json."""
     path = Path(folder) if Path(folder).name == CASE else Path(folder, CASE)
-    record = read_index(path, FORMAT_VERSION)
+    record = read_index(path, FORMAT_VERSION, CASE_UPGRADES)
     del record["files"]
     try:
         return CaseResult.model_validate(record)

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from glandmap.results.case.record import FORMAT_VERSION, CaseResult, load_case
+from glandmap.results.case.record import CaseResult, load_case
 from glandmap.results.case.synoptic import place_in_words
 from glandmap.results.file_names import CASES
 from glandmap.results.folder import read_index, write_folder
 from glandmap.tables import write_csv
 
+_FORMAT_VERSION = 1
 _INDEX = ".cases.json"
 _COLUMNS = (
     *("case", "status", "message", "folder", "sections", "missing_sections", "lesions", "grade_group"),
@@ -36,7 +37,7 @@ def write_study(folder: Path, outcomes: Sequence[CaseOutcome]) -> None:
     rows = [entry | _numbers(each.result) for entry, each in zip(listed, outcomes, strict=True)]
     write_folder(
         folder / _INDEX,
-        {"format_version": FORMAT_VERSION, "cases": listed},
+        {"format_version": _FORMAT_VERSION, "cases": listed},
         {CASES: lambda path: write_csv(path, rows, columns=_COLUMNS)},
     )
 
@@ -45,7 +46,7 @@ def read_study(folder: Path) -> list[CaseOutcome]:
     """Return the cases of the last run into a folder, or none if it holds no cases."""
     if not (folder / _INDEX).is_file():
         return []
-    listed = read_index(folder / _INDEX, FORMAT_VERSION)["cases"]
+    listed = read_index(folder / _INDEX, _FORMAT_VERSION)["cases"]
     return [
         CaseOutcome(
             each["case"],
