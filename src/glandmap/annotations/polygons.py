@@ -76,4 +76,6 @@ def union(geometries: Iterable[BaseGeometry]) -> MultiPolygon:
     parts = [polygon for geometry in geometries for polygon in polygons_in(geometry)]
     together = MultiPolygon(parts)
     # Most outlines do not overlap, and finding that out costs far less than a union.
-    return together if together.is_valid else MultiPolygon(polygons_in(shapely.union_all(parts)))
+    return (
+        together if together.is_valid else MultiPolygon(polygons_in(shapely.disjoint_subset_union_all(parts)))
+    )

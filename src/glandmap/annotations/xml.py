@@ -2,10 +2,10 @@
 
 import io
 from collections.abc import Iterable
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, iterparse
 
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import iterparse
+import defusedxml.ElementTree
+import numpy as np
 
 from glandmap.annotations.polygons import Points, points
 from glandmap.errors import UnusableError
@@ -17,12 +17,16 @@ def parse_xml(content: bytes) -> Element:
     """Return the root, with namespaces taken off the tags."""
     depth = 0
     try:
-        for event, element in iterparse(io.BytesIO(content), ("start", "end"), forbid_dtd=True):
-            depth += 1 if event == "start" else -1
-            if depth > MAX_DEPTH:
+        # Entities can be declared only before the root, so the slow, guarded parser stops there.
+        next(defusedxml.ElementTree.iterparse(io.BytesIO(content), ("start",), forbid_dtd=True))
+        for event, element in iterparse(io.BytesIO(content), ("start", "end")):
+            if event == "end":
+                depth -= 1
+            elif (depth := depth + 1) > MAX_DEPTH:
                 raise UnusableError(f"is nested more than {MAX_DEPTH} levels deep")
-            element.tag = element.tag.rpartition("}")[2]
-    except DefusedXmlException as error:
+            elif "}" in element.tag:
+                element.tag = element.tag.rpartition("}")[2]
+    except defusedxml.DefusedXmlException as error:
         raise UnusableError("declares a DOCTYPE or entities, which no annotation tool writes") from error
     except (ParseError, LookupError) as error:
         raise UnusableError(f"is broken or cut-off XML ({error})") from error
@@ -38,4 +42,5 @@ def number(text: str | None) -> float:
 
 
 def vertices(elements: Iterable[Element]) -> Points:
-    return points([(number(element.get("X")), number(element.get("Y"))) for element in elements])
+    numbers = [number(element.get(axis)) for element in elements for axis in "XY"]
+    return points(np.reshape(numbers, (-1, 2)))
