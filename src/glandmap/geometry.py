@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 UM_PER_MM = 1000.0
 UM_PER_CM = 10_000.0
+UM_PER_INCH = 25_400.0
 UM2_PER_MM2 = UM_PER_MM**2
 
 

@@ -17,6 +17,7 @@ from glandmap.labels import Cover
 from glandmap.models import ProbabilityMap
 from glandmap.pathology import Lesion
 from glandmap.results.palette import HATCH_COLOURS, Colour, label_colour
+from glandmap.slides.pixels import halved
 
 _FRACTION_BITS = 4
 _HATCH_PERIOD_PX = 8
@@ -49,10 +50,7 @@ class Picture:
         region_in_part = replace(region, left=region.left - left * mpp, top=region.top - top * mpp)
         # Interpolation alone would alias below half size.
         while target_mpp >= 2 * mpp and min(part.shape[:2]) > 1:
-            part, mpp = (
-                np.asarray(cv2.resize(part, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)),
-                2 * mpp,
-            )
+            part, mpp = halved(part), 2 * mpp
         return cls(_sample(part, mpp, region_in_part, region.shape_at(target_mpp), cv2.INTER_LINEAR), region)
 
     def muted(self) -> Self:

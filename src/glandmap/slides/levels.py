@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from glandmap.slides.pixels import WHITE, Mask, Pixels, white
+from glandmap.slides.pixels import WHITE, Mask, Pixels, halved, white
 
 # Enough for the tiles along one row of blocks of a whole mount.
 _CACHE_BYTES = 64_000_000
@@ -151,7 +150,7 @@ class _Halved(Level):
                 self.y.tile_span(row).doubled(), self.x.tile_span(column).doubled(), cache
             )
         used = np.s_[: 2 * rows, : 2 * columns]
-        rgb = np.asarray(cv2.resize(fine.rgb[used], (columns, rows), interpolation=cv2.INTER_AREA), np.uint8)
+        rgb = halved(fine.rgb[used])
         if fine.unreadable is None:
             return Pixels(rgb)
         unreadable = np.asarray(fine.unreadable[used].reshape(rows, 2, columns, 2).any(axis=(1, 3)))

@@ -24,6 +24,13 @@ def white(rows: int, columns: int) -> Rgb:
     return np.full((rows, columns, 3), WHITE, np.uint8)
 
 
+def halved(rgb: Rgb, shrink: int = 2) -> Rgb:
+    """Average squares of `shrink`, a power of two. OpenCV does it far sooner in halves than at once."""
+    for _ in range(shrink.bit_length() - 1):
+        rgb = np.asarray(cv2.resize(rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+    return rgb
+
+
 def to_rgb(samples: NDArray[Any], *, bits: int = 8, premultiplied: bool = False) -> Rgb:
     """Convert (rows, columns, channels) of grey or RGB, with or without alpha, to 8-bit RGB on white."""
     if samples.dtype.kind == "f":

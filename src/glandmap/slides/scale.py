@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 from glandmap.errors import UsageError
+from glandmap.geometry import UM_PER_INCH
 
 NO_PIXEL_SIZE = "does not state its pixel size; give it in µm with --mpp, as in --mpp 0.5"
-UM_PER_INCH = 25_400.0
 # Programs write 72 to 1,200 dots an inch into pictures whose scale they do not know.
 _FINEST_PRINT_MPP = UM_PER_INCH / 1250
 # No light microscope has smaller pixels, and no picture of a section has larger ones.

@@ -15,7 +15,7 @@ from shapely.geometry.base import BaseGeometry
 
 from glandmap.annotations.polygons import union
 from glandmap.errors import FileError
-from glandmap.geometry import RegionUm
+from glandmap.geometry import UM_PER_INCH, RegionUm
 from glandmap.results.case.assembly import Case
 from glandmap.results.case.sections import Finding
 from glandmap.results.drawing import Picture
@@ -25,7 +25,6 @@ FOLDER = "rapsodi"
 # Those tools work at about 7 µm/px, and scanners store a level at about 8.
 MPP = 8.0
 _MARGIN_UM = 1000.0
-_UM_PER_INCH = 25_400
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class _Crop:
 
     @property
     def dpi(self) -> int:
-        return round(_UM_PER_INCH / self.mpp)
+        return round(UM_PER_INCH / self.mpp)
 
     def write_image(self, path: Path) -> None:
         # The tools take the pixel size from each picture, not from the JSON.
@@ -97,7 +96,7 @@ def rapsodi_writers(case: Case, folder: Path) -> dict[str, Writer]:
 
 def _crop(finding: Finding) -> _Crop:
     # A JPEG can state only a whole number of pixels to the inch.
-    mpp = _UM_PER_INCH / math.ceil(_UM_PER_INCH / max(MPP, finding.frame.mpp))
+    mpp = UM_PER_INCH / math.ceil(UM_PER_INCH / max(MPP, finding.frame.mpp))
     section = finding.section
     bounds_um = np.array(union([section.gland, *(lesion.outline for lesion in section.lesions)]).bounds)
     left, top, right, bottom = mpp * np.round((bounds_um + _MARGIN_UM * np.array([-1, -1, 1, 1])) / mpp)

@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, JpegImagePlugin, PngImagePlugin
 
+from glandmap.geometry import UM_PER_INCH
 from glandmap.slides.formats.source import Source, refuse_large_picture
 from glandmap.slides.levels import Axis, Level, TileCache
 from glandmap.slides.pixels import Pixels, to_rgb
-from glandmap.slides.scale import UM_PER_INCH, resolution_pixel_size
+from glandmap.slides.scale import resolution_pixel_size
 
 _TILE_PX = 1024
 

@@ -12,7 +12,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TIFF
 
 from glandmap.errors import UnusableError
 from glandmap.slides.formats.lzw import unpack_lzw
-from glandmap.slides.pixels import WHITE, Rgb, to_rgb
+from glandmap.slides.pixels import WHITE, Rgb, halved, to_rgb
 
 _JPEG_2000 = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.APERIO_JP2000_RGB, COMPRESSION.JPEG2000)
 _LARGEST_SHRINK = 8
@@ -42,7 +42,7 @@ class Codec:
         self.across = -(-page.imagewidth // page.tilewidth) if page.is_tiled else 1
         self.is_raw = page.compression == COMPRESSION.NONE and page.bitspersample == 8 * page.dtype.itemsize
         is_rgb8 = page.shaped[-1] == 3 and page.bitspersample == 8
-        self._is_raw_rgb = is_rgb8 and self.is_raw and page.photometric == PHOTOMETRIC.RGB
+        self.is_raw_rgb = is_rgb8 and self.is_raw and page.photometric == PHOTOMETRIC.RGB
         self._is_jpeg = is_rgb8 and page.compression == COMPRESSION.JPEG
         self._is_jpeg_2000 = is_rgb8 and page.compression in _JPEG_2000
         # tifffile reads these from the file on first use, and the file is about to be closed.
@@ -62,7 +62,7 @@ class Codec:
             return self._decode_jpeg(pieces[0], shrink)
         if self._is_jpeg_2000:
             return self._decode_jpeg_2000(pieces[0], index, shrink)
-        if self._is_raw_rgb:
+        if self.is_raw_rgb:
             return np.frombuffer(pieces[0], np.uint8).reshape(-1, self.page.tilewidth, 3)
         return self.to_rgb([self.decode_samples(piece, index) for piece in pieces])
 
@@ -110,8 +110,7 @@ def _decode_reduced_jpeg_2000(data: bytes, shrink: int) -> Rgb:
         image.load()
     except OSError:
         # The tile may hold fewer resolutions than that.
-        whole = np.asarray(Jpeg2KImageFile(io.BytesIO(data)))
-        return np.asarray(cv2.resize(whole, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA))
+        return halved(np.asarray(Jpeg2KImageFile(io.BytesIO(data))), shrink)
     return np.asarray(image)
 
 

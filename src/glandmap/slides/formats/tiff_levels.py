@@ -15,11 +15,12 @@ from glandmap.errors import UnusableError
 from glandmap.slides.formats.source import refuse_large_picture
 from glandmap.slides.formats.tiff_codecs import DECODING_ERRORS, Codec
 from glandmap.slides.levels import Axis, Level, TileCache
-from glandmap.slides.pixels import Pixels, Rgb
+from glandmap.slides.pixels import Pixels, Rgb, halved
 
 # A strip serves a whole row of reads, so all the strips under one are worth keeping.
 _STRIP_CACHE_BYTES = 400_000_000
 _RAW_TILE_ROWS, _RAW_TILE_COLUMNS = 256, 1024
+_RAW_TILES_A_READ = 8
 _PROBED_PIECES, _PROBED_BYTES = 7, 2**22
 
 
@@ -92,6 +93,39 @@ class _CodedLevel(Level):
         return rgb[:rows, :columns].shape == (rows, columns, 3)
 
 
+class _RawTileLevel(Level):
+    """Uncompressed RGB tiles that follow one another in the file, at 1/`shrink` of their size.
+
+    Several are read and halved as one tall picture. One at a time, Python would cost more than the pixels.
+    """
+
+    def __init__(self, file: TiffBytes, start: int, page: Any, y: Axis, x: Axis, shrink: int = 1) -> None:
+        super().__init__(y, x)
+        self._file = file
+        self._start = start
+        self._page = page
+        self._shrink = shrink
+
+    def halved(self) -> Level:
+        shrink = 2 * self._shrink
+        if shrink > _RAW_TILES_A_READ or self._page.tilelength % shrink or self._page.tilewidth % shrink:
+            return super().halved()
+        y, x = self.y.halved(tile=self.y.tile // 2), self.x.halved(tile=self.x.tile)
+        return _RawTileLevel(self._file, self._start, self._page, y, x, shrink)
+
+    def tile(self, row: int, column: int, cache: TileCache) -> Pixels:
+        rows, columns = self._page.tilelength, self._page.tilewidth
+        across, tile_bytes = -(-self._page.imagewidth // columns), rows * columns * 3
+        first = column * self._shrink
+        count = min(self._shrink, across - first)
+        try:
+            data = self._file.read(self._start + (row * across + first) * tile_bytes, count * tile_bytes)
+            tall = halved(np.frombuffer(data, np.uint8).reshape(count * rows, columns, 3), self._shrink)
+        except DECODING_ERRORS:
+            return self.blank_tile(row, column, unreadable=True)
+        return Pixels(tall if count == 1 else np.hstack([*tall.reshape(count, self.y.tile, -1, 3)]))
+
+
 class _RawStripLevel(Level):
     """Uncompressed strips. Any part of a row can be read alone, even where one strip holds the slide."""
 
@@ -161,6 +195,9 @@ def _level(file: TiffBytes, pages: Sequence[Any], codec: Codec, base: Any) -> Le
     if codec.is_raw and not page.is_tiled:
         return _RawStripLevel(file, planes, codec, y, x)
     refuse_large_picture(y.tile, x.tile)
+    offsets, sizes, tile_bytes = planes[0].offsets, planes[0].sizes, y.tile * x.tile * 3
+    if codec.is_raw_rgb and (sizes == tile_bytes).all() and (np.diff(offsets) == tile_bytes).all():
+        return _RawTileLevel(file, int(offsets[0]), page, y, x)
     return _CodedLevel(file, planes, codec, y, x)
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import tifffile
 from defusedxml import ElementTree
 
-from glandmap.slides.scale import UM_PER_INCH, PixelSize, resolution_pixel_size, stated_pixel_size
+from glandmap.geometry import UM_PER_INCH
+from glandmap.slides.scale import PixelSize, resolution_pixel_size, stated_pixel_size
 
 _UM_PER_RESOLUTION_UNIT = {2: UM_PER_INCH, 3: 1e4, 4: 1e3, 5: 1.0}
 _UM_PER_UNIT = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6} | dict.fromkeys(
