@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 import cv2
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from glandmap.geometry import RegionUm
 from glandmap.glands import WORKING_MPP, GlandMap, Image, Part
 from glandmap.phase.image import PhaseImage, resized_labels
+from glandmap.results.drawing import Picture
 
 MAX_SIDE_PX = 1600
 # Blue and orange, which colour-blind readers can tell apart, and a pale lumen.
@@ -33,12 +34,11 @@ def gland_picture(image: PhaseImage, gland_map: GlandMap, outlines: Iterable[Bas
     parts = resized_labels(gland_map.parts, grey.shape[:2])
     picture = np.asarray(cv2.addWeighted(grey, 1 - TINT, PALETTE.take(parts, 0), TINT, 0), np.uint8)
     picture[parts == Part.LUMEN] = COLOURS[Part.LUMEN]
-    mpp = WORKING_MPP * image.phase.shape[1] / picture.shape[1]
-    rings = [ring for outline in outlines for ring in shapely.get_rings(shapely.get_parts(outline))]
-    lines = [(shapely.get_coordinates(ring) / mpp).astype(np.int32) for ring in rings]
-    for colour, thickness in (((0, 0, 0), 7), ((255, 255, 255), 3)):
-        cv2.polylines(picture, lines, True, colour, thickness, cv2.LINE_AA)
-    return picture
+    height_um, width_um = (side * WORKING_MPP for side in image.phase.shape)
+    drawn, outlines = Picture(picture, RegionUm(0, 0, width_um, height_um)), list(outlines)
+    for colour, width_px in (((0, 0, 0), 7), ((255, 255, 255), 3)):
+        drawn = drawn.stroked([(outline, colour) for outline in outlines], width_px)
+    return drawn.rgb
 
 
 def anisotropy_picture(g: Image) -> tuple[Rgb, Rgb, tuple[float, float]]:
