@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
+from threadpoolctl import threadpool_limits
 
 from glandmap.errors import GlandmapError
 from glandmap.files import StrPath
@@ -14,9 +16,9 @@ from glandmap.learning.provenance import fingerprint_arrays, training_sources
 from glandmap.learning.targets import BENIGN, GRADED, TARGET_LAYERS, cell_targets, choose_tiles
 from glandmap.models import Model
 from glandmap.models.head import Head
-from glandmap.models.trunk import Trunk, load_dense_model
+from glandmap.models.trunk import Block, Trunk, load_dense_model
 from glandmap.parallel import map_threads
-from glandmap.progress import track
+from glandmap.pipeline import run_all
 from glandmap.slides import find_tissue, open_slide
 
 Floats = NDArray[np.floating]
@@ -38,7 +40,7 @@ def adapt_model(
 ) -> Model:
     """Return `start` with its head refitted on a sample of the marked tissue of `rows`."""
     model = load_dense_model(start)
-    features, targets = _marked_cells(Trunk(model, device="cpu"), rows, workers)
+    features, targets = _marked_cells(model, rows, workers)
     patients = len({row.patient or row.fingerprint for row in rows})
     memory = float(np.clip(_MEMORY_PATIENTS / patients, *_MEMORY_BOUNDS))
     head = refit_head(Head.of(model), features, targets, memory=memory)
@@ -99,28 +101,36 @@ def refit_head(head: Head, features: Floats, targets: Floats, *, memory: float) 
     )
 
 
-def _marked_cells(trunk: Trunk, rows: Sequence[CohortRow], workers: int | None) -> tuple[Floats, Floats]:
-    allowance = max(_MIN_TILES_AN_IMAGE, MAX_TILES // len(rows))
-
-    def sample(row: CohortRow) -> Floats:
-        """Return one row a cell: its targets, then its features."""
-        with open_slide(row.path, mpp=row.mpp) as slide:
-            slide.refuse_coarser_than(trunk.mpp)
-            tissue = find_tissue(slide, workers=1)
-            targets = cell_targets(row, tissue, trunk.cell_um)
-            tiles = [
-                np.dstack([*targets[:, *block], trunk.run(slide, tissue, block).features])
-                for block in choose_tiles(targets, allowance)
-            ]
-        cells = np.vstack([tile[tile[..., :TARGET_LAYERS].sum(-1) >= 0.5] for tile in tiles] or [[]])
-        return np.random.default_rng(0).permutation(cells)[: max(1, _MAX_CELLS // len(rows))]
-
-    samples = track(map_threads(sample, rows, workers), "Sampling marked tissue", len(rows))
+def _marked_cells(model: Model, rows: Sequence[CohortRow], workers: int | None) -> tuple[Floats, Floats]:
+    sample = partial(_sample_cells, model, len(rows))
+    samples = run_all(sample, rows, workers=workers, description="Sampling marked tissue")
     marked = [cells for cells in samples if cells.size]
     if not marked:
         raise GlandmapError("no tissue is marked on these images, so there is nothing to adapt to")
     targets, features = np.hsplit(np.vstack(marked), [TARGET_LAYERS])
     return features, targets
+
+
+def _sample_cells(model: Model, image_count: int, row: CohortRow, workers: int) -> Floats:
+    """Return this image's share of the cells, one row each: its targets, then its features."""
+    trunk = _trunk_of(model)
+    with open_slide(row.path, mpp=row.mpp) as slide:
+        slide.refuse_coarser_than(trunk.mpp)
+        tissue = find_tissue(slide, workers=workers)
+        targets = cell_targets(row, tissue, trunk.cell_um)
+
+        def marked_in(block: Block) -> Floats:
+            cells = np.dstack([*targets[:, *block], trunk.run(slide, tissue, block).features])
+            return cells[targets[:, *block].sum(0) >= 0.5]
+
+        blocks = choose_tiles(targets, max(_MIN_TILES_AN_IMAGE, MAX_TILES // image_count))
+        cells = np.vstack(list(map_threads(marked_in, blocks, workers)) or [np.empty(0)])
+    return np.random.default_rng(0).permutation(cells)[: max(1, _MAX_CELLS // image_count)]
+
+
+@lru_cache(maxsize=1)
+def _trunk_of(model: Model) -> Trunk:
+    return Trunk(model, device="cpu")
 
 
 def _replay(head: Head) -> NDArray[np.float32]:
@@ -137,13 +147,19 @@ def _balanced(targets: Floats) -> Floats:
 
 def _fit_change(design: Floats, logits: Floats, weights: Floats) -> Floats:
     """Return the change (features, classes) to `logits` that minimises a weighted softmax loss."""
-    shape = design.shape[1], logits.shape[1]
+    taught = weights.any(1)
+    # With the classes along the first axis, sums over them run down long rows, several times sooner.
+    design, logits, weights = design[taught], logits[taught].T.copy(), weights[taught].T.copy()
+    shape, say = (len(logits), design.shape[1]), weights.sum(0)
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         change = flat.reshape(shape)
-        log_probability = special.log_softmax(logits + design @ change.astype(np.float32), axis=1)
-        error = np.exp(log_probability) * weights.sum(1, keepdims=True) - weights
-        gradient = design.T @ error.astype(np.float32) + _RIDGE * change
+        log_probability = special.log_softmax(logits + change.astype(np.float32) @ design.T, axis=0)
+        error = np.exp(log_probability) * say - weights
+        gradient = error.astype(np.float32) @ design + _RIDGE * change
         return -np.sum(weights * log_probability) + _RIDGE / 2 * (flat @ flat), gradient.ravel()
 
-    return optimize.minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B").x.reshape(shape)
+    # NumPy and SciPy each bring a pool of threads, and the two would spin against each other.
+    with threadpool_limits(1, "blas"):
+        fitted = optimize.minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B")
+    return fitted.x.reshape(shape).T

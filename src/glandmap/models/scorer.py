@@ -2,6 +2,7 @@
 
 import importlib
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -40,7 +41,9 @@ class Scorer(Protocol):
     def score(self, slide: Slide, tissue: Tissue, *, workers: int | None = None) -> Scores: ...
 
 
+@lru_cache(maxsize=2)
 def make_scorer(model: Model, *, device: str = "auto") -> Scorer:
+    """The last scorers are kept: a loop over small images would otherwise spend its time loading them."""
     manifest = model.manifest
     if manifest.kind not in _SCORERS:
         raise GlandmapError(f"{manifest.name} is a '{manifest.kind}' model, which does not map H&E slides")

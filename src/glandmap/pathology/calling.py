@@ -40,7 +40,8 @@ def _weak(
     cells: NDArray[np.bool_], evidence: Cells, needed: float, *, enclosed_only: bool = False
 ) -> NDArray[np.bool_]:
     """Return the connected pieces of `cells` whose evidence adds up to less than is needed."""
-    count, pieces = cv2.connectedComponents(cells.view(np.uint8))
+    count, numbers = cv2.connectedComponents(cells.view(np.uint8))
+    pieces = np.asarray(numbers, np.int32)
     is_weak = np.bincount(pieces[cells], evidence[cells], count) < needed
     if enclosed_only:
         is_weak[pieces[[0, -1]]] = is_weak[pieces[:, [0, -1]]] = False

@@ -1,4 +1,5 @@
 from .batch import map_slides as map_slides
+from .executor import run_all as run_all
 from .executor import run_each as run_each
 from .inputs import SlideInput as SlideInput
 from .job import Outcome as Outcome

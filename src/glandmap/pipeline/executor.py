@@ -81,6 +81,18 @@ def run_each(
     return track(finished, description, len(jobs)) if len(jobs) > 1 else finished
 
 
+def run_all(
+    function: Callable[[Job, int], Value], jobs: Sequence[Job], *, workers: int | None, description: str
+) -> list[Value]:
+    """Return the values of `run_each` on this machine, in order. The first job to fail stops them all."""
+    values = {}
+    for job, outcome in run_each(function, jobs, workers=workers, description=description):
+        if isinstance(outcome, FileError):
+            raise outcome
+        values[id(job)] = outcome
+    return [values[id(job)] for job in jobs]
+
+
 @dataclass(frozen=True)
 class _Guarded(Generic[Job, Value]):
     """Returns a job's error instead of raising it."""

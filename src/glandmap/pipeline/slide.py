@@ -1,11 +1,10 @@
 """One slide: tissue, then probabilities, then lesions."""
 
-from functools import lru_cache
 from typing import Any
 
 from glandmap.files import StrPath
 from glandmap.labels import PATTERNS, Cover
-from glandmap.models import Model, ProbabilityMap, Scorer, load_model, make_scorer
+from glandmap.models import Model, ProbabilityMap, load_model, make_scorer
 from glandmap.parallel import worker_count
 from glandmap.pathology import Rules, trace_cancer
 from glandmap.pipeline.status import slide_status
@@ -22,7 +21,7 @@ class Mapper:
     ) -> None:
         self.model = load_model(model)
         self.rules = rules or Rules()
-        self._scorer = _scorer(self.model, device)
+        self._scorer = make_scorer(self.model, device=device)
 
     def map(self, path: StrPath, *, mpp: float | None = None, workers: int | None = None) -> SlideResult:
         workers = worker_count(workers)
@@ -77,12 +76,6 @@ def map_slide(
     other options, such as `specimen="biopsy"` and `threshold=0.6`, are the fields of `pathology.Rules`.
     """
     return Mapper(model, Rules.checked(**rules), device=device).map(path, mpp=mpp, workers=workers)
-
-
-@lru_cache(maxsize=2)
-def _scorer(model: Model, device: str) -> Scorer:
-    """Keep the last networks loaded: a loop over small images would otherwise spend its time loading."""
-    return make_scorer(model, device=device)
 
 
 def _mean_patterns(probabilities: ProbabilityMap) -> dict[str, Any] | None:

@@ -2,6 +2,7 @@
 
 import importlib
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,9 @@ from glandmap.learning.options import Method
 from glandmap.learning.regions import Images, Marked, Measure, Regions
 from glandmap.learning.regions.measures import damage_error
 from glandmap.learning.regions.truth import UNKNOWN
-from glandmap.models import Model, ProbabilityMap, Scorer, make_scorer
+from glandmap.models import Model, ProbabilityMap, make_scorer
 from glandmap.models.trunk import load_dense_model
-from glandmap.parallel import map_threads, worker_count
-from glandmap.progress import track
+from glandmap.pipeline import run_all
 from glandmap.slides import find_tissue, open_slide
 
 
@@ -33,16 +33,13 @@ class FittedModel:
     def predict(self, images: Images, threshold: float) -> NDArray[Any]:
         regions = self.regions
         members = members_of(regions.table["image"][regions.of(images)])
-        scorer = make_scorer(self.fitted, device=regions.options.device)
-        workers = worker_count(regions.options.workers)
-
-        def predict_image(image: int) -> NDArray[Any]:
-            return self._predict_row(
-                scorer, regions.cohort[image], threshold, max(1, workers // len(members))
-            )
-
+        scored = run_all(
+            partial(_predict, self.fitted, regions.options.device, regions.settings.region_um, threshold),
+            [regions.cohort[image] for image in members],
+            workers=regions.options.workers,
+            description="Scoring images",
+        )
         predictions = np.zeros(sum(map(len, members.values())), PREDICTION)
-        scored = track(map_threads(predict_image, members, workers), "Scoring images", len(members))
         for places, values in zip(members.values(), scored, strict=True):
             predictions[places] = values
         return predictions
@@ -50,29 +47,33 @@ class FittedModel:
     def model(self, name: str) -> Model:
         return replace(self.fitted, manifest=self.fitted.manifest.model_copy(update={"name": name}))
 
-    def _predict_row(self, scorer: Scorer, row: CohortRow, threshold: float, workers: int) -> NDArray[Any]:
-        """A region's probability is the mean over its tissue. Areas keep the map's own finer grid."""
-        with open_slide(row.path, mpp=row.mpp) as slide:
-            slide.refuse_coarser_than(self.fitted.manifest.mpp)
-            tissue = find_tissue(slide, workers=workers)
-            found = ProbabilityMap.from_scores(scorer.score(slide, tissue, workers=workers), tissue)
-        marked = Marked(row, tissue, self.regions.settings.region_um)
-        known = marked.truth()["label"] != UNKNOWN
 
-        def area_mm2(shares: NDArray[Any]) -> NDArray[np.float64]:
-            return marked.area_mm2(np.nan_to_num(shares))[known]
+def _predict(
+    model: Model, device: str, region_um: float, threshold: float, row: CohortRow, workers: int
+) -> NDArray[Any]:
+    """A region's probability is the mean over its tissue. Areas keep the map's own finer grid."""
+    scorer = make_scorer(model, device=device)
+    with open_slide(row.path, mpp=row.mpp) as slide:
+        slide.refuse_coarser_than(model.manifest.mpp)
+        tissue = find_tissue(slide, workers=workers)
+        found = ProbabilityMap.from_scores(scorer.score(slide, tissue, workers=workers), tissue)
+    marked = Marked(row, tissue, region_um)
+    known = marked.truth()["label"] != UNKNOWN
 
-        scored_mm2, called = area_mm2(found.tissue), found.cancer >= threshold
-        if not scored_mm2.all():
-            raise damage_error(row)
-        predictions = np.zeros(len(scored_mm2), PREDICTION)
-        predictions["cancer"] = area_mm2(found.cancer * found.tissue) / scored_mm2
-        predictions["called_mm2"] = area_mm2(called * found.tissue)
-        predictions["found_mm2"] = area_mm2(called * marked.cancer)
-        if found.patterns is not None:
-            areas = [area_mm2(pattern * found.tissue) for pattern in found.patterns]
-            predictions["pattern"] = np.take(PATTERNS, np.argmax(areas, axis=0))
-        return predictions
+    def area_mm2(shares: NDArray[Any]) -> NDArray[np.float64]:
+        return marked.area_mm2(np.nan_to_num(shares))[known]
+
+    scored_mm2, called = area_mm2(found.tissue), found.cancer >= threshold
+    if not scored_mm2.all():
+        raise damage_error(row)
+    predictions = np.zeros(len(scored_mm2), PREDICTION)
+    predictions["cancer"] = area_mm2(found.cancer * found.tissue) / scored_mm2
+    predictions["called_mm2"] = area_mm2(called * found.tissue)
+    predictions["found_mm2"] = area_mm2(called * marked.cancer)
+    if found.patterns is not None:
+        areas = [area_mm2(pattern * found.tissue) for pattern in found.patterns]
+        predictions["pattern"] = np.take(PATTERNS, np.argmax(areas, axis=0))
+    return predictions
 
 
 class FixedLearner:
