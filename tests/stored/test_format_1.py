@@ -1,4 +1,7 @@
-"""Files that release 0.1.0 wrote from synthetic tissue. Never regenerate them: they must keep opening."""
+"""Files that release 0.1.0 wrote. Never regenerate them: they must keep opening.
+
+dense.glandmap is its bundled model `open` (CC BY 4.0; see NOTICE). The others come from synthetic tissue.
+"""
 
 import shutil
 from pathlib import Path
@@ -39,4 +42,11 @@ def test_a_case_opens_whole():
 def test_a_texture_model_gives_its_old_answers(tmp_path, draw, probability):
     write_tiff(tmp_path / "patch.tif", draw()[:250, :500], 0.5)
     result = map_slide(tmp_path / "patch.tif", model=STORED / "fisher.glandmap")
+    assert result.mean_cancer_probability == pytest.approx(probability, abs=0.01)
+
+
+@pytest.mark.parametrize(("draw", "probability"), [(textures.stroma, 0.107), (textures.pattern_3, 0.748)])
+def test_a_dense_model_gives_its_old_answers(tmp_path, draw, probability):
+    write_tiff(tmp_path / "patch.tif", draw()[:250, :500], 2)
+    result = map_slide(tmp_path / "patch.tif", model=STORED / "dense.glandmap")
     assert result.mean_cancer_probability == pytest.approx(probability, abs=0.01)
