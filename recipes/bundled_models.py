@@ -4,7 +4,7 @@
 
 The table is a cohort with the columns `source` and `site` (docs/model.md names its data). Each model is
 trained once on all its sources, and once more for each part that is left out to measure it. An interrupted
-run goes on from the checkpoints in the work folder.
+run goes on from the checkpoints in the work folder, which also gets each of those models, for `benchmarks`.
 """
 
 import argparse
@@ -49,13 +49,8 @@ def parts_of(rows: Sequence[CohortRow]) -> dict[str, Rows]:
 def finish(name: str, whole: DenseRun, left_out: dict[str, DenseRun], parts: dict[str, Rows]) -> Model:
     """Return the model trained on everything, calibrated and measured by the runs that left a part out."""
     model = whole.model(name)
-    scored = {
-        part: score_images(
-            model if run is whole else run.model(name), list(compress(whole.rows, parts[part]))
-        )
-        for part, run in left_out.items()
-    }
-
+    models = {part: model if run is whole else run.model(name) for part, run in left_out.items()}
+    scored = {part: score_images(models[part], list(compress(whole.rows, parts[part]))) for part in parts}
     images = [image for part in scored.values() for image in part]
 
     @cache
@@ -64,6 +59,9 @@ def finish(name: str, whole: DenseRun, left_out: dict[str, DenseRun], parts: dic
 
     # Each source is measured under a calibration that has not seen it.
     measured = {part: [calibration(image.source).apply(image) for image in scored[part]] for part in scored}
+    for part in parts:
+        calibrated = calibration(scored[part][0].source).fold_into(models[part])
+        calibrated.save(whole.checkpoints / f"{name}-without-{part}{MODEL_SUFFIX}")
     model = model_card.describe(calibration().fold_into(model), measured)
     print(name, calibration(), *model.manifest.accuracy, sep="\n")
     return model

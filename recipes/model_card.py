@@ -22,7 +22,7 @@ CREDITS = {
 }
 LIMITS = (
     "Accuracy was measured on patches, by the same recipe trained without them, and not on whole mounts. "
-    "The recipe was revised once after a first look at these tests, so the figures may flatter it.",
+    "The recipe was revised twice with these tests in view, so the figures may flatter it.",
     "It misses most of the patches that PANDA's machine-made masks from Karolinska call pattern 3. Many of "
     "them show only stroma or benign-looking glands, but subtle low-grade cancer may be missed too.",
     "It has seen little pattern 5, and almost no fat, nerve, seminal vesicle, urothelium, inflammation or "

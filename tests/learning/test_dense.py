@@ -89,20 +89,24 @@ def test_a_site_that_gives_the_class_away_is_offset(images):
     assert site_logits(tiles, rows, weights)[:, 0] == pytest.approx(expected, abs=0.05)
 
 
-def test_an_interrupted_run_ends_where_an_unbroken_one_does(images, tmp_path, torch, monkeypatch):
+@pytest.mark.parametrize("stage_steps", [4, 3])
+def test_an_interrupted_run_ends_where_an_unbroken_one_does(
+    images, tmp_path, torch, monkeypatch, stage_steps
+):
     from glandmap.learning.dense import fitting
     from glandmap.learning.dense.tiles import read_tiles
     from glandmap.learning.dense.training import DenseRun
 
     rows = [labelled(images["stroma"], Label.BENIGN), labelled(images["pattern_3"], Label.G3)]
-    run = DenseRun(
-        rows, read_tiles(rows), np.ones(2, bool), Plan(steps=4, batch_crops=4), tmp_path / "a", device="cpu"
-    )
+    plan = Plan(steps=4, batch_crops=4, steadying_share=0.75)
+    run = DenseRun(rows, read_tiles(rows), np.ones(2, bool), plan, tmp_path / "a", device="cpu")
     unbroken = run.fit().state_dict()
 
     def interrupted(steps, *_):
-        yield from steps[:2]
-        raise KeyboardInterrupt
+        if len(steps) == stage_steps:
+            yield from steps[:2]
+            raise KeyboardInterrupt
+        yield from steps
 
     broken = replace(run, checkpoints=tmp_path / "b")
     with monkeypatch.context() as patch:
@@ -110,8 +114,26 @@ def test_an_interrupted_run_ends_where_an_unbroken_one_does(images, tmp_path, to
         patch.setattr(fitting, "track", interrupted)
         with pytest.raises(KeyboardInterrupt):
             broken.fit()
-    assert torch.load(broken.checkpoint)["steps"] == 2
+    assert min(torch.load(path)["steps"] for path in broken.checkpoints.iterdir()) == 2
     torch.testing.assert_close(broken.fit().state_dict(), unbroken)
+
+
+def test_steadying_asks_nothing_of_a_network_that_ignores_colour_and_turns(images, torch, monkeypatch):
+    from glandmap.learning.dense.augment import Augmenter
+    from glandmap.learning.dense.batches import Batches
+    from glandmap.learning.dense.losses import steadying_loss
+    from glandmap.learning.dense.networks import Classifier, Network
+    from glandmap.learning.dense.tiles import read_tiles
+
+    rows = [labelled(images["stroma"], Label.BENIGN), labelled(images["pattern_3"], Label.G3)]
+    batches = Batches(read_tiles(rows), rows, np.ones(2, bool), "cpu")
+    torch.manual_seed(0)
+    # A cell's mean colour is the same at every turn, so the teacher's cells must come back to their places.
+    by_colour = Classifier(Network(torch.nn.AvgPool2d(16), channels=3, halo_px=0))
+    with torch.no_grad():
+        assert steadying_loss(by_colour, by_colour, batches, 9) > 1e-3
+        monkeypatch.setattr(Augmenter, "pair", lambda self, rgb, beyond_edge: (rgb, rgb))
+        assert max(steadying_loss(by_colour, by_colour, batches, 9) for _ in range(20)) < 1e-9
 
 
 def test_a_network_trained_from_nothing_maps_with_the_base_install(images, tmp_path, torch):

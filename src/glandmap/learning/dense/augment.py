@@ -10,6 +10,7 @@ from glandmap.components.stain import STAIN_VECTORS
 
 _LUMA = (0.299, 0.587, 0.114)
 _JPEG_BLOCK = 8
+_USUAL_DENSITY = 0.6
 
 
 class Augmenter(torch.nn.Module):
@@ -20,6 +21,8 @@ class Augmenter(torch.nn.Module):
     luma: Tensor
     cosines: Tensor
     frequency: Tensor
+    mean_of_three: Tensor
+    mean_of_pairs: Tensor
 
     def __init__(self, side_px: int) -> None:
         super().__init__()
@@ -27,20 +30,36 @@ class Augmenter(torch.nn.Module):
         index = torch.arange(_JPEG_BLOCK)
         cosines = functional.normalize(torch.cos(math.pi / _JPEG_BLOCK * index[:, None] * (index + 0.5)))
         blocks = side_px // _JPEG_BLOCK
+        pixel = torch.arange(side_px)
         for name, value in {
             "stains": stains,
             "unmix": stains.inverse(),
             "luma": torch.tensor(_LUMA).view(1, 3, 1, 1),
             "cosines": torch.block_diag(*[cosines] * blocks),
             "frequency": (index[:, None] + index).repeat(blocks, blocks).float(),
+            # As matrices, these filters are several times quicker on a processor than pooling is.
+            "mean_of_three": functional.normalize(((pixel[:, None] - pixel).abs() <= 1).float(), p=1),
+            "mean_of_pairs": (pixel[:, None] // 2 == pixel // 2) / 2,
         }.items():
             self.register_buffer(name, value, persistent=False)
 
     def forward(self, rgb: Tensor, beyond_edge: Tensor) -> Tensor:
         """The tissue is cut away where `beyond_edge` is positive."""
-        density = -torch.log(rgb.clamp(min=0.01))
-        density = self._cut(self._restain(self._fold(density)), beyond_edge)
-        return self._compress(self._refocus(self._rescan(torch.exp(-density))))
+        return self._scan(self._cut(self._restain(self._fold(_density(rgb))), beyond_edge))
+
+    def pair(self, rgb: Tensor, beyond_edge: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the crops in their own colours, and changed by anything from nothing to more than usual."""
+        density = self._cut(_density(rgb), beyond_edge)
+        plain, changed = torch.exp(-density), self._scan(self._restain(self._bend(density)))
+        return plain, torch.lerp(plain, changed, _uniform(rgb, 0, 1.7).clamp(max=1.15)).clamp(0, 1)
+
+    def _bend(self, density: Tensor) -> Tensor:
+        """Make pale structures take up more stain, or less, against dark ones."""
+        power = torch.exp(0.35 * _noise(density, len(density), 1, 1, 1))
+        return _USUAL_DENSITY * torch.exp(power * torch.log(density / _USUAL_DENSITY + 1e-4))
+
+    def _scan(self, density: Tensor) -> Tensor:
+        return self._compress(self._refocus(self._rescan(density)))
 
     def _fold(self, density: Tensor) -> Tensor:
         """Lay a second thickness of the same tissue along a band."""
@@ -61,10 +80,10 @@ class Augmenter(torch.nn.Module):
         mixing = self.unmix @ (amounts * hues)
         return (mixing.mT @ density.flatten(2)).view_as(density).clamp(min=0)
 
-    def _rescan(self, rgb: Tensor) -> Tensor:
+    def _rescan(self, density: Tensor) -> Tensor:
         """Change the gamma, saturation, white point and flare."""
-        count = len(rgb)
-        rgb = rgb ** torch.exp(0.3 * _noise(rgb, count, 1, 1, 1))
+        count = len(density)
+        rgb = torch.exp(density * -torch.exp(0.3 * _noise(density, count, 1, 1, 1)))
         rgb = torch.lerp(self._grey(rgb), rgb, torch.exp(_uniform(rgb, -0.6, 0.3)))
         white = _uniform(rgb, 0.88, 1.06) + 0.03 * _noise(rgb, count, 3, 1, 1)
         flare = _uniform(rgb, -0.1, 0.15)
@@ -72,14 +91,14 @@ class Augmenter(torch.nn.Module):
 
     def _refocus(self, rgb: Tensor) -> Tensor:
         """Sharpen or blur, and add noise."""
-        blurred = functional.avg_pool2d(rgb, 3, 1, 1, count_include_pad=False)
+        blurred = self.mean_of_three @ rgb @ self.mean_of_three.T
         rgb = torch.lerp(rgb, blurred, _uniform(rgb, -0.8, 1.0))
         return torch.addcmul(rgb, torch.randn_like(rgb), _uniform(rgb, 0, 0.015))
 
     def _compress(self, rgb: Tensor) -> Tensor:
         """Imitate JPEG, which a pyramid applies at the very scale that the network reads."""
         grey = self._grey(rgb)
-        colour = functional.interpolate(functional.avg_pool2d(rgb - grey, 2), scale_factor=2.0)
+        colour = self.mean_of_pairs @ (rgb - grey) @ self.mean_of_pairs
         step = (10 + 8 * self.frequency) / 255 * _uniform(rgb, 0.1, 0.8)
         spectrum = torch.round(self.cosines @ grey @ self.cosines.T / step) * step
         compressed = self.cosines.T @ spectrum @ self.cosines + colour
@@ -118,6 +137,10 @@ def view(tiles: Tensor, matrices: Tensor, side: int) -> Tensor:
     across, down, shift = matrices[:, None, None].unbind(-1)
     grid = (across * axis[:, None] + shift) + down * axis[:, None, None]
     return functional.grid_sample(tiles, grid, padding_mode="reflection", align_corners=False)
+
+
+def _density(rgb: Tensor) -> Tensor:
+    return -torch.log(rgb.clamp(0.01, 1))
 
 
 def _noise(like: Tensor, *shape: int) -> Tensor:

@@ -47,16 +47,8 @@ class Batches:
 
     def crops(self, count: int) -> Batch:
         """Return changed views of random tiles."""
-        chosen = torch.multinomial(self._weights, count, replacement=True)
-        views = random_views(chosen)
-        rgb = view(self._rgb[chosen].float(), views, _SIDE_PX) / 255
-        beyond_edge = random_edge(rgb)
-        kept = functional.avg_pool2d((beyond_edge < 0).float(), STRIDE_PX)
-        return Batch(
-            self._augment(rgb, beyond_edge),
-            view(self._targets[chosen], views, TILE_CELLS) * kept,
-            self._site_logits[chosen, :, None, None].expand(-1, -1, TILE_CELLS, TILE_CELLS),
-        )
+        batch, beyond_edge = self._views(count)
+        return batch._replace(rgb=self._augment(batch.rgb, beyond_edge))
 
     def mosaics(self, count: int, halo_px: int) -> Batch:
         """Return about `count` crops laid side by side, with a halo around the picture.
@@ -64,9 +56,35 @@ class Batches:
         In a mosaic no work is spent on each crop's own halo, and cells learn to ignore an unrelated
         neighbour, as they must at a tumour's edge.
         """
-        side = min(_MOSAIC_SIDE, math.isqrt(count))
-        rgb, *cells = (
-            crops.unflatten(0, (-1, side, side)).permute(0, 3, 1, 4, 2, 5).flatten(4, 5).flatten(2, 3)
-            for crops in self.crops(count - count % side**2)
-        )
-        return Batch(functional.pad(rgb, [halo_px] * 4, "reflect"), *cells)
+        rgb, *cells = self.crops(_in_whole_mosaics(count))
+        return Batch(_mosaic(rgb, halo_px), *map(_mosaic, cells))
+
+    def paired_mosaics(self, count: int, halo_px: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Return mosaics in their own colours, the same ones changed, and their targets."""
+        batch, beyond_edge = self._views(_in_whole_mosaics(count))
+        plain, changed = self._augment.pair(batch.rgb, beyond_edge)
+        return _mosaic(plain, halo_px), _mosaic(changed, halo_px), _mosaic(batch.targets)
+
+    def _views(self, count: int) -> tuple[Batch, Tensor]:
+        """Return turned and scaled crops, and where each is to be cut."""
+        chosen = torch.multinomial(self._weights, count, replacement=True)
+        views = random_views(chosen)
+        rgb = view(self._rgb[chosen].float(), views, _SIDE_PX) / 255
+        beyond_edge = random_edge(rgb)
+        kept = functional.avg_pool2d((beyond_edge < 0).float(), STRIDE_PX)
+        site_logits = self._site_logits[chosen, :, None, None].expand(-1, -1, TILE_CELLS, TILE_CELLS)
+        return Batch(rgb, view(self._targets[chosen], views, TILE_CELLS) * kept, site_logits), beyond_edge
+
+
+def _mosaic_side(count: int) -> int:
+    return min(_MOSAIC_SIDE, math.isqrt(count))
+
+
+def _in_whole_mosaics(count: int) -> int:
+    return count - count % _mosaic_side(count) ** 2
+
+
+def _mosaic(crops: Tensor, halo_px: int = 0) -> Tensor:
+    side = _mosaic_side(len(crops))
+    joined = crops.unflatten(0, (-1, side, side)).permute(0, 3, 1, 4, 2, 5).flatten(4, 5).flatten(2, 3)
+    return functional.pad(joined, [halo_px] * 4, "reflect")

@@ -24,6 +24,19 @@ class Network(nn.Module):
         return self.layers(images).permute(0, 2, 3, 1)
 
 
+class Classifier(nn.Module):
+    """A trunk and its linear head. Gives the logits of cancer and of each pattern, along the second axis."""
+
+    def __init__(self, trunk: Network) -> None:
+        super().__init__()
+        self.trunk = trunk
+        self.head = nn.Linear(trunk.channels, 4)
+
+    def forward(self, rgb: Tensor) -> Tensor:
+        with torch.autocast(rgb.device.type, torch.bfloat16, enabled=rgb.is_cuda):
+            return self.head(self.trunk(standardised(rgb))).permute(0, 3, 1, 2).float()
+
+
 class _Backbone(nn.Module):
     """A timm model cut at stride 16. It pads its input, so the cells in the halo are dropped."""
 

@@ -10,8 +10,7 @@ from torch.nn import functional
 from glandmap.labels import Label
 from glandmap.learning.cohort import CohortRow
 from glandmap.learning.dense.batches import Batches
-from glandmap.learning.dense.fitting import Classifier
-from glandmap.learning.dense.networks import STANDARDISATION, make_network, standardised
+from glandmap.learning.dense.networks import STANDARDISATION, Classifier, make_network, standardised
 from glandmap.learning.dense.plan import COMPACT, MPP, STRIDE_PX
 from glandmap.learning.dense.stem import widen_stem
 from glandmap.learning.onnx_export import export_network

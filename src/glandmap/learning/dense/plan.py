@@ -1,6 +1,6 @@
 """The settings of one training run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from glandmap.errors import UsageError
 
@@ -11,13 +11,17 @@ COMPACT = "compact"
 
 @dataclass(frozen=True)
 class Plan:
-    """The defaults are the recipe of the bundled models. `architecture` is "compact" or a timm model."""
+    """The defaults are the recipe of the bundled models. `architecture` is "compact" or a timm model.
+
+    After `steps` on the labels, `steadying_share` times as many go to giving one answer in every stain.
+    """
 
     architecture: str = COMPACT
     steps: int = 8000
     batch_crops: int = 256
     learning_rate: float = 4e-3
     weight_decay: float = 0.2
+    steadying_share: float = 0.3
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -27,4 +31,14 @@ class Plan:
     @classmethod
     def fine_tuning(cls, architecture: str) -> "Plan":
         """A short, gentle run for a network that has learnt already. It suits a laptop."""
-        return cls(architecture, steps=600, batch_crops=36, learning_rate=3e-4, weight_decay=0.05)
+        return cls(
+            architecture, steps=600, batch_crops=36, learning_rate=3e-4, weight_decay=0.05, steadying_share=0
+        )
+
+    @property
+    def steadying(self) -> "Plan | None":
+        """The second stage. Its targets are so smooth that small batches do."""
+        if not (steps := round(self.steps * self.steadying_share)):
+            return None
+        gentle = replace(self, learning_rate=3e-4, weight_decay=0, steadying_share=0)
+        return replace(gentle, steps=steps, batch_crops=min(25, self.batch_crops), seed=self.seed + 1)

@@ -1,9 +1,10 @@
 """Training a dense model on a cohort, from nothing, from ImageNet or from another dense model."""
 
+import copy
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from pathlib import Path
 
@@ -14,8 +15,9 @@ from numpy.typing import NDArray
 from glandmap.errors import GlandmapError
 from glandmap.learning.cohort import CohortRow
 from glandmap.learning.dense.batches import Batches
-from glandmap.learning.dense.fitting import Classifier, fit
-from glandmap.learning.dense.networks import make_network
+from glandmap.learning.dense.fitting import fit
+from glandmap.learning.dense.losses import label_loss, steadying_loss
+from glandmap.learning.dense.networks import Classifier, make_network
 from glandmap.learning.dense.packing import pack, unpack
 from glandmap.learning.dense.plan import Plan
 from glandmap.learning.dense.tiles import Tiles
@@ -44,7 +46,15 @@ class DenseRun:
             classifier = unpack(self.start)
         else:
             classifier = Classifier(make_network(self.plan.architecture, pretrained=True))
-        fit(classifier, self._batches, self.plan, self._device, self.checkpoint)
+        classifier.to(self._device, memory_format=torch.channels_last).train()
+        loss = partial(label_loss, classifier, self._batches, self.plan.batch_crops)
+        fit(classifier, loss, self.plan, self._device, self.checkpoint)
+        # From here on batch normalisation keeps its statistics, which small batches would only blur.
+        classifier.eval()
+        if plan := self.plan.steadying:
+            teacher = copy.deepcopy(classifier)
+            loss = partial(steadying_loss, classifier, teacher, self._batches, plan.batch_crops)
+            fit(classifier, loss, plan, self._device, self.checkpoint.with_suffix(".steadied.pt"))
         return classifier
 
     def model(self, name: str) -> Model:
