@@ -41,6 +41,15 @@ def test_a_pickled_array_is_refused(tmp_path):
         load_model(write_zip(tmp_path / "model", members))
 
 
+@pytest.mark.parametrize("fault", [(b"}", b"("), (b"<f8", b"<,8"), (b"(6,)", b"(7,)")])
+def test_an_array_with_a_faulty_header_is_refused(tmp_path, fault):
+    buffer = io.BytesIO()
+    np.save(buffer, np.zeros(6))
+    members = {"manifest.json": MANIFEST.model_dump_json(), "weights.npy": buffer.getvalue().replace(*fault)}
+    with pytest.raises(FileError, match="damaged"):
+        load_model(write_zip(tmp_path / "model", members))
+
+
 def test_a_newer_format_asks_for_an_update(tmp_path):
     manifest = json.dumps(MANIFEST.model_dump() | {"format_version": 2})
     with pytest.raises(FileError, match="format version 2; update"):

@@ -105,3 +105,13 @@ def test_a_cut_off_file_is_named(folder, name):
     (folder / name).write_bytes((folder / name).read_bytes()[:200])
     with pytest.raises(FileError, match=name):
         load_result(folder)
+
+
+@pytest.mark.parametrize("field", ["overview_mpp", "width_px", "mpp_y"])
+@pytest.mark.parametrize("value", [0, -1, 10**9])
+def test_a_size_that_does_not_fit_the_stored_pictures_is_named(folder, field, value):
+    record = json.loads((folder / "result.json").read_bytes())
+    (record if field in record else record["frame"])[field] = value
+    (folder / "result.json").write_text(json.dumps(record))
+    with pytest.raises(FileError, match=r"result\.json: is damaged"):
+        load_result(folder)

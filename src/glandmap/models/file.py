@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,17 @@ from glandmap.models.manifest import Manifest
 MODEL_SUFFIX = ".glandmap"
 MAX_UNPACKED_BYTES = 4 * 2**30
 BUNDLED_FOLDER = Path(__file__).parent / "bundled"
+# NumPy parses an array's header as Python source, hence the last two.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    KeyError,
+    ValueError,
+    EOFError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +87,7 @@ def _read(path: Path, _file_state: tuple[int, ...]) -> Model:
             return _unpack(archive)
     except ValidationError as error:
         raise FileError(path, _manifest_fault(error)) from error
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError) as error:
+    except _DAMAGE as error:
         raise FileError(path, "is not a glandmap model, or is damaged") from error
 
 

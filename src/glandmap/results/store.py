@@ -79,7 +79,21 @@ def _load(folder: Path) -> SlideResult:
     except ValidationError as error:
         fault = error.errors()[0]
         raise FileError(folder / RESULT, f"is damaged ({fault['loc'][0]}: {fault['msg']})") from error
+    if not _has_one_size(result):
+        raise FileError(folder / RESULT, "is damaged (the slide's size does not fit its stored pictures)")
     return apply_corrections(result, folder)
+
+
+def _has_one_size(result: SlideResult) -> bool:
+    """Tell whether the overview and the map each span the frame, to within a pixel of theirs."""
+    sides_um = result.frame.bounds.height, result.frame.bounds.width
+    found = result.probabilities
+    grids = (result.overview.shape[:2], result.overview_mpp), (found.cancer.shape, found.cell_um)
+    return all(
+        side_um > 0 and abs(count * mpp - side_um) < mpp
+        for shape, mpp in grids
+        for count, side_um in zip(shape, sides_um, strict=True)
+    )
 
 
 def read_record(folder: Path) -> dict[str, Any]:
