@@ -8,7 +8,7 @@ import tifffile
 
 from glandmap.annotations import Outline, write_qupath
 from glandmap.files import atomic_file
-from glandmap.geometry import PixelFrame
+from glandmap.geometry import UM_PER_CM, PixelFrame
 from glandmap.glands import WORKING_MPP
 from glandmap.models import MODEL_SUFFIX
 from glandmap.phase.frames import reconstruct_files
@@ -44,12 +44,9 @@ def run_demo(folder: Path) -> Path:
     frames, phase, regions = (
         folder / f"simulated-{name}" for name in ("frames.tif", "core.ome.tif", "regions.geojson")
     )
-    with atomic_file(frames) as scratch:
-        tifffile.imwrite(
-            scratch, simulate_frames(core.phase, noise_seed=0).astype(np.uint16), photometric="minisblack"
-        )
+    _write_frames(frames, core)
     _write_regions(regions, core, ["cancer", "cancer"])
-    reconstruct_files([frames], phase, mpp=WORKING_MPP)
+    reconstruct_files([frames], phase)
     segment(phase, folder, segmenter=load_segmenter(model), overwrite=True)
     grade(phase, folder, regions=regions, gland_labels=folder / "labels.ome.tif", grader=model, notice=NOTICE)
     return folder / REPORT
@@ -68,6 +65,18 @@ def _training_row(folder: Path, seed: int) -> dict[str, str]:
         row["annotations"] = f"simulated-{seed}-labels.ome.tif"
         write_ome_pyramid(folder / row["annotations"], core.parts, WORKING_MPP)
     return row
+
+
+def _write_frames(path: Path, core: SimulatedCore) -> None:
+    frames, px_per_cm = simulate_frames(core.phase, noise_seed=0).astype(np.uint16), UM_PER_CM / WORKING_MPP
+    with atomic_file(path) as scratch:
+        tifffile.imwrite(
+            scratch,
+            frames,
+            photometric="minisblack",
+            resolution=(px_per_cm, px_per_cm),
+            resolutionunit="CENTIMETER",
+        )
 
 
 def _write_regions(path: Path, core: SimulatedCore, names: Sequence[str]) -> None:
