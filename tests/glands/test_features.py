@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 
 from glandmap import glands
+from glandmap.errors import UnusableError
 from glandmap.glands import WORKING_MPP, Part, morphology
 from glandmap.glands.features import box_dimension, gland_shape
 from tests.support.phase import discs
@@ -85,5 +86,5 @@ def test_flat_phase_has_no_g():
 
 @pytest.mark.parametrize(("width", "cause"), [(690, "too few glands: 2"), (500, "too little tissue")])
 def test_small_regions_are_refused(width, cause):
-    with pytest.raises(glands.UnusableError, match=cause):
+    with pytest.raises(UnusableError, match=cause):
         glands.region_features(gland_map(THREE_DISCS), G, EVERYWHERE & (np.arange(1000) < width))

@@ -7,6 +7,7 @@ from scipy import ndimage
 from skimage.morphology import disk
 
 from glandmap import glands
+from glandmap.errors import UnusableError
 from glandmap.glands import Part, morphology
 from tests.support import plain_phase
 from tests.support.phase import discs
@@ -86,9 +87,9 @@ def test_tissue_is_found_above_the_phase_of_glass(tissue_on_glass):
 
 
 def test_no_glass_a_reversed_sign_and_no_tissue_are_refused(tissue_on_glass):
-    with pytest.raises(glands.UnusableError, match="no background"):
+    with pytest.raises(UnusableError, match="no background"):
         glands.background_phase(tissue_on_glass[120:380, 220:480])
-    with pytest.raises(glands.UnusableError, match="reversed"):
+    with pytest.raises(UnusableError, match="reversed"):
         glands.background_phase(-tissue_on_glass)
-    with pytest.raises(glands.UnusableError, match="no tissue"):
+    with pytest.raises(UnusableError, match="no tissue"):
         glands.tissue_mask(tissue_on_glass[:, :140] + 0.3)

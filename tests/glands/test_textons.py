@@ -6,6 +6,7 @@ from scipy import ndimage
 from sklearn.ensemble import ExtraTreesClassifier
 
 from glandmap import glands
+from glandmap.errors import UnusableError
 from tests.support import plain_phase
 
 RANDOM = np.random.default_rng(0)
@@ -88,5 +89,5 @@ def test_the_forest_votes_as_scikit_learn_does(trees):
 )
 def test_a_damaged_forest_never_reaches_the_kernel(trees, name, damage):
     forest = glands.Forest.from_sklearn(trees)
-    with pytest.raises(glands.UnusableError):
+    with pytest.raises(UnusableError):
         replace(forest, **{name: damage(getattr(forest, name))}).probability(np.zeros((1, 6), np.float32))
