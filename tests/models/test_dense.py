@@ -9,9 +9,8 @@ from scipy import special
 from glandmap import load_model, map_slide, open_slide
 from glandmap.demo import textures
 from glandmap.errors import GlandmapError
-from glandmap.labels import Cover
 from glandmap.models import make_scorer, trunk
-from glandmap.models.head import Head, probabilities_of
+from glandmap.models.head import probabilities_of
 from glandmap.slides import find_tissue
 from tests.support.slides import write_tiff
 
@@ -69,27 +68,12 @@ def test_patterns_add_up_to_cancer_even_for_extreme_logits():
     np.testing.assert_allclose(probabilities[1:].sum(0), probabilities[0], atol=1e-6)
 
 
-def test_distance_is_mahalanobis_to_the_nearest_class():
-    means = np.float32([[0, 0], [10, 0], [0, 50], [50, 50]])
-    head = Head(np.zeros((2, 4)), np.zeros(4), means, np.tile(np.diag([4.0, 4.0]), (4, 1, 1)))
-    assert head.distance(np.float32([[12, 4]])) == pytest.approx((1 + 4) / 2, rel=0.02)
-
-
 def test_blurred_tumour_is_not_assessed(tissue, tmp_path):
     write_tiff(tmp_path / "blurred.tif", cv2.GaussianBlur(tissue[:400], (0, 0), 3), 2)
     result = map_slide(tmp_path / "blurred.tif")
     assert result.not_assessed.blurred_mm2 > 0.9 * result.tissue_mm2
     assert result.lesions == []
     assert result.mean_cancer_probability is not None
-
-
-def test_tissue_far_from_every_class_is_flagged_and_still_scored(slide):
-    model = load_model("default")
-    moved = replace(model, arrays={**model.arrays, "head.class_mean": model.arrays["head.class_mean"] + 50})
-    usual, flagged = map_slide(slide), map_slide(slide, model=moved)
-    assert flagged.unfamiliar_mm2 > 0.95 * flagged.tissue_mm2
-    assert Cover.UNFAMILIAR in flagged.probabilities.cover
-    assert flagged.cancer_mm2 == usual.cancer_mm2 > 0
 
 
 @pytest.mark.skipif(

@@ -51,7 +51,7 @@ def pattern_3() -> NDArray[np.uint8]:
     rays = np.exp(1j * around)
     canvas.fill(centres + edges * rays, _CANCER_CYTOPLASM, 0.12)
     canvas.fill(centres + (edges - 25).clip(2) * rays, GLASS)
-    nuclei = [_along(canvas, ring, 7.5, 2.6)[0] for ring in centres + (edges - 5) * rays]
+    nuclei = [_along(canvas, ring, 9, 3.5)[0] for ring in centres + (edges - 5) * rays]
     canvas.ellipses(np.concatenate(nuclei), (3.4, 2.9), _CANCER_NUCLEUS)
     return canvas.scanned()
 

@@ -11,7 +11,6 @@ from glandmap.models.file import Model
 
 Floats = NDArray[np.float32]
 
-# Keeps a channel that hardly varied in training from deciding the distance alone.
 _SHRINKAGE = 0.01
 
 
@@ -42,21 +41,16 @@ class Head:
         """Return, along the first axis, the probability of cancer and those of patterns 3, 4 and 5."""
         return probabilities_of(self.logits(features))
 
-    def distance(self, features: Floats) -> Floats:
-        """Return the squared Mahalanobis distance to the nearest class, divided by the number of channels."""
-        # A product for each cell is too small for BLAS to start threads, which would fight the caller's.
-        whitened = (features[..., np.newaxis, :] @ self.whitening)[..., 0, :]
-        means = self.class_mean @ self.whitening
-        squares = (
-            np.square(whitened).sum(-1, keepdims=True) - 2 * whitened @ means.T + np.square(means).sum(-1)
-        )
-        return squares.min(-1) / len(self.weight)
-
     @cached_property
     def whitening(self) -> Floats:
         """The matrix that gives features unit variance in every direction, within a class."""
-        variances, axes = np.linalg.eigh(self.class_covariance.mean(0))
-        return (axes / np.sqrt(variances + _SHRINKAGE * variances.mean())).astype(np.float32)
+        return whitening_of(self.class_covariance.mean(0), _SHRINKAGE)
+
+
+def whitening_of(covariance: NDArray[np.floating], shrinkage: float) -> Floats:
+    """Shrinkage keeps a direction that hardly varied in training from counting for everything."""
+    variances, axes = np.linalg.eigh(covariance)
+    return (axes / np.sqrt(variances + shrinkage * variances.mean())).astype(np.float32)
 
 
 def probabilities_of(logits: Floats) -> Floats:

@@ -17,6 +17,7 @@ from glandmap.learning.onnx_export import export_network
 from glandmap.learning.provenance import fingerprint_arrays, training_sources
 from glandmap.learning.targets import BENIGN, GRADED
 from glandmap.models import Manifest, Model
+from glandmap.models.familiarity import Familiarity
 from glandmap.models.head import Head
 from glandmap.models.trunk import DenseSettings
 
@@ -24,8 +25,6 @@ _TRUNK = "trunk."
 _UNMEASURED = "Its probabilities are not calibrated. Run `glandmap evaluate` on other patients."
 _STATISTICS_BATCH_CROPS = 64
 _QUANTISATION_CROPS = 192
-# Tissue is unfamiliar when it is farther from every class than this share of the changed training crops.
-_FAMILIAR_SHARE = 0.995
 
 
 def pack(
@@ -46,13 +45,12 @@ def pack(
         classifier.head.bias.numpy(force=True),
         *_class_statistics(features.reshape(-1, trunk.channels), targets.reshape(-1, targets.shape[-1])),
     )
-    is_tissue = targets.sum(-1) > 0.5
-    crop_distance = (head.distance(features) * is_tissue).sum(1) / is_tissue.shape[1]
+    familiarity = Familiarity.fit(features, targets.sum(-1))
     settings = DenseSettings(
         architecture=architecture,
         stride_px=STRIDE_PX,
         halo_px=trunk.halo_px,
-        unfamiliar_distance=round(float(np.quantile(crop_distance, _FAMILIAR_SHARE)), 3),
+        unfamiliar_distance=round(familiarity.limit, 3),
     )
     graded = (Label.G3, Label.G4, Label.G5) if targets[..., GRADED].any() else (Label.CANCER,)
     manifest = Manifest(
@@ -73,7 +71,7 @@ def pack(
     weights = {_TRUNK + key: value.numpy(force=True) for key, value in trunk.state_dict().items()}
     return Model(
         manifest,
-        head.arrays() | weights | fingerprint_arrays(rows, start),
+        head.arrays() | familiarity.arrays() | weights | fingerprint_arrays(rows, start),
         {"trunk_float": exported.float32, "trunk_int8": int8},
     )
 
