@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 from scipy.spatial.distance import mahalanobis
 
-from glandmap import map_slide
+from glandmap import load_model, map_slide
 from glandmap.demo import textures
 from glandmap.labels import Cover
 from glandmap.models.familiarity import Familiarity, squares
@@ -66,3 +68,19 @@ def test_an_odd_texture_is_flagged_and_still_scored_but_the_glands_beside_it_are
     assert odd.mean() >= 0.75
     assert not glands.any()
     assert np.isfinite(found.cancer[found.cover == Cover.UNFAMILIAR]).all()
+
+
+def test_a_side_a_hair_over_whole_squares_is_mapped(tmp_path):
+    path = write_tiff(tmp_path / "odd.tif", ODD["stripes"](), 2)
+    result = map_slide(path, mpp=2.0000002)
+    assert result.unfamiliar_mm2 == pytest.approx(1.024**2, rel=0.01)
+
+
+def test_flagged_tissue_keeps_its_lesions(tmp_path):
+    path = write_tiff(tmp_path / "tumour.tif", textures.pattern_3()[:SIDE_PX, :SIDE_PX], 2)
+    model = load_model("default")
+    moved = replace(model, arrays={**model.arrays, "familiar.mean": model.arrays["familiar.mean"] + 50})
+    usual, flagged = map_slide(path), map_slide(path, model=moved)
+    assert flagged.unfamiliar_mm2 > 0.95 * flagged.tissue_mm2
+    assert Cover.UNFAMILIAR in flagged.probabilities.cover
+    assert flagged.cancer_mm2 == usual.cancer_mm2 > 0

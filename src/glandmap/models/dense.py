@@ -23,7 +23,7 @@ class DenseScorer:
     def score(self, slide: Slide, tissue: Tissue, *, workers: int | None = None) -> Scores:
         share = tissue.fraction(self._trunk.cell_um)
         probabilities = np.full((4, *share.shape), np.nan, np.float32)
-        excess = np.zeros(slide.frame.grid_shape(SQUARE_CELLS * self._trunk.cell_um), np.float32)
+        excess = np.zeros([-(-cells // SQUARE_CELLS) for cells in share.shape], np.float32)
         flags = np.zeros(share.shape, np.uint8)
 
         def score_block(block: Block) -> None:
