@@ -13,7 +13,7 @@ from glandmap.annotations.names import LabelMap, LabelSource, read_label_map
 from glandmap.annotations.ndpa import placed_on, read_ndpa
 from glandmap.annotations.qupath import read_qupath
 from glandmap.annotations.xml import parse_xml
-from glandmap.errors import FileError, UnusableError, UsageError, blaming
+from glandmap.errors import FileError, UnusableError, UsageError, blaming, naming
 from glandmap.files import StrPath
 
 MAX_TEXT_BYTES = 256 * 2**20
@@ -37,10 +37,8 @@ def read_annotations(
         raise UsageError(f"mpp must be a positive number, not {mpp}")
     path, label_map = Path(path), read_label_map(labels)
     try:
-        with blaming(path, "read"):
+        with naming(path), blaming(path, "read"):
             drawing = _read_drawing(path, label_map)
-    except UnusableError as error:
-        raise FileError(path, str(error)) from error
     except ValueError as error:
         raise FileError(path, f"has a value that cannot be read ({str(error)[:120]})") from error
     if drawing.space is Space.GLASS and (slide := slide or _ndpi_beside(path)):

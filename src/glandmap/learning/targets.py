@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from glandmap.annotations import rasterise
 from glandmap.labels import PATTERNS
 from glandmap.learning.cohort import CohortRow, Unmarked
+from glandmap.models.familiarity import SQUARE_CELLS
 from glandmap.models.trunk import Block
 from glandmap.slides import Tissue
 
@@ -15,7 +16,8 @@ from glandmap.slides import Tissue
 BENIGN, UNGRADED = 0, 4
 GRADED = slice(1, 4)
 TARGET_LAYERS = 5
-TILE_CELLS = 8
+# Training crops also teach which squares are familiar.
+TILE_CELLS = SQUARE_CELLS
 
 
 def cell_targets(row: CohortRow, tissue: Tissue, cell_um: float) -> NDArray[np.float32]:
