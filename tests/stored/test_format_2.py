@@ -1,0 +1,43 @@
+"""Files that release 0.2.0 wrote, from synthetic tissue. Never regenerate them: they must keep opening."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from glandmap import load_case, load_result
+from glandmap.results.case.study import read_study
+
+STORED = Path(__file__).parent / "format-2"
+
+
+def test_a_reviewed_result_opens_whole_and_saves_again(tmp_path):
+    folder = shutil.copytree(STORED / "result", tmp_path / "result")
+    load_result(folder).save(folder)
+    result = load_result(folder)
+    assert [str(lesion.score) for lesion in result.lesions] == ["3+3", "5+5", "4+3"]
+    assert [lesion.area_mm2 for lesion in result.lesions] == pytest.approx([0.4872, 0.1114, 0.1], abs=1e-4)
+    assert [edit.action for edit in result.corrections.edits] == ["reject", "draw"]
+    assert result.with_corrections(None).cancer_mm2 == pytest.approx(0.8664, abs=1e-4)
+    assert (result.grade_group, result.rules.specimen, result.rules.join_mm) == (5, "prostatectomy", 0.1)
+    assert not list(folder.glob("*.kept-*"))
+
+
+def test_a_biopsy_opens_whole():
+    result = load_result(STORED / "biopsy")
+    assert [core.length_mm for core in result.cores] == pytest.approx([3.608, 2.808], abs=1e-3)
+    assert [core.cancer_length_mm for core in result.cores] == pytest.approx([1.6, 0], abs=1e-3)
+    assert [(str(lesion.score), lesion.core) for lesion in result.lesions] == [("4+3", 1)]
+
+
+def test_a_case_opens_whole():
+    case = load_case(STORED / "case")
+    assert [str(lesion.score) for lesion in case.lesions] == ["3+4", "5+5"]
+    assert [lesion.volume_cc for lesion in case.lesions] == pytest.approx([0.6031, 0.0754], abs=1e-4)
+    assert (case.grade_group, len(case.sections), case.settings.rules.convention) == (5, 4, "gups")
+    assert case.assumed_cc == pytest.approx(0.1759, abs=1e-4)
+    assert [str(notice)[:26] for notice in case.notices] == [
+        "Nothing is known of sectio",
+        "More than one turn fits se",
+    ]
+    assert [outcome.result for outcome in read_study(STORED / "case")] == [case]
