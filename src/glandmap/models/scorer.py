@@ -26,13 +26,14 @@ class Scores:
 
     `cancer` is finite in every cell that holds any tissue. `patterns` holds the probabilities of patterns
     3, 4 and 5, which add up to `cancer`. `flags` holds `Cover.UNREADABLE`, `BLURRED` or `UNFAMILIAR` where
-    the scorer met them, and 0 elsewhere.
+    the scorer met them, and 0 elsewhere. Only a model that knows other organs sets `not_prostate`.
     """
 
     cell_um: float
     cancer: NDArray[np.float32]
     patterns: NDArray[np.float32] | None = None
     flags: NDArray[np.uint8] | None = None
+    not_prostate: bool = False
 
 
 class Scorer(Protocol):

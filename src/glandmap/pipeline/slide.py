@@ -7,10 +7,9 @@ from glandmap.labels import PATTERNS, Cover
 from glandmap.models import Model, ProbabilityMap, load_model, make_scorer
 from glandmap.parallel import worker_count
 from glandmap.pathology import Rules, trace_cancer
-from glandmap.pipeline.status import slide_status
+from glandmap.pipeline.assessment import assess
 from glandmap.results import SlideResult, Source
-from glandmap.results.result import NotAssessed
-from glandmap.slides import Slide, find_tissue, open_slide
+from glandmap.slides import Slide, open_slide
 
 
 class Mapper:
@@ -31,23 +30,17 @@ class Mapper:
     def map_open(self, slide: Slide, source: Source, workers: int) -> SlideResult:
         """Map a slide that the caller has opened and described."""
         slide.refuse_coarser_than(self.model.manifest.mpp)
-        tissue = find_tissue(slide, workers=workers)
-        probabilities = ProbabilityMap.from_scores(self._scorer.score(slide, tissue, workers=workers), tissue)
-        not_assessed = NotAssessed(
-            unreadable_mm2=probabilities.area_mm2(Cover.UNREADABLE),
-            blurred_mm2=probabilities.area_mm2(Cover.BLURRED),
-            ink_mm2=tissue.area_mm2(Cover.INK),
-        )
-        status, message = slide_status(probabilities, not_assessed)
+        found = assess(slide, self._scorer, workers)
+        tissue, probabilities = found.tissue, found.probabilities
         result = SlideResult(
             name=source.path.name,
-            status=status,
-            message=message,
+            status=found.status,
+            message=found.message,
             mpp=slide.mpp,
             tissue_mm2=probabilities.tissue_mm2,
             mean_cancer_probability=probabilities.mean(probabilities.cancer),
             mean_pattern_probability=_mean_patterns(probabilities),
-            not_assessed=not_assessed,
+            not_assessed=found.not_assessed,
             unfamiliar_mm2=probabilities.area_mm2(Cover.UNFAMILIAR),
             source=source,
             frame=slide.frame,

@@ -1,0 +1,36 @@
+"""Scoring a slide, with the quality checks that every kind of model gets."""
+
+from dataclasses import dataclass
+
+from glandmap.labels import Cover
+from glandmap.models import ProbabilityMap, Scorer
+from glandmap.notices import Notice
+from glandmap.pipeline.status import slide_status
+from glandmap.results.result import NotAssessed, Status
+from glandmap.slides import Slide, Tissue, find_tissue
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A slide's map, and how far it can be trusted. `notices` tell of its pixels and its stain."""
+
+    tissue: Tissue
+    probabilities: ProbabilityMap
+    not_assessed: NotAssessed
+    status: Status
+    message: str
+    not_prostate: bool
+    notices: tuple[Notice, ...] = ()
+
+
+def assess(slide: Slide, scorer: Scorer, workers: int) -> Assessment:
+    tissue = find_tissue(slide, workers=workers)
+    scores = scorer.score(slide, tissue, workers=workers)
+    probabilities = ProbabilityMap.from_scores(scores, tissue)
+    not_assessed = NotAssessed(
+        unreadable_mm2=probabilities.area_mm2(Cover.UNREADABLE),
+        blurred_mm2=probabilities.area_mm2(Cover.BLURRED),
+        ink_mm2=tissue.area_mm2(Cover.INK),
+    )
+    status, message = slide_status(probabilities, not_assessed)
+    return Assessment(tissue, probabilities, not_assessed, status, message, scores.not_prostate)
