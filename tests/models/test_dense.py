@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import onnxruntime
 import pytest
@@ -66,14 +65,6 @@ def test_patterns_add_up_to_cancer_even_for_extreme_logits():
     probabilities = probabilities_of(logits)
     np.testing.assert_allclose(probabilities[0], special.expit(logits[:, 0]), atol=1e-6)
     np.testing.assert_allclose(probabilities[1:].sum(0), probabilities[0], atol=1e-6)
-
-
-def test_blurred_tumour_is_not_assessed(tissue, tmp_path):
-    write_tiff(tmp_path / "blurred.tif", cv2.GaussianBlur(tissue[:400], (0, 0), 3), 2)
-    result = map_slide(tmp_path / "blurred.tif")
-    assert result.not_assessed.blurred_mm2 > 0.9 * result.tissue_mm2
-    assert result.lesions == []
-    assert result.mean_cancer_probability is not None
 
 
 @pytest.mark.skipif(

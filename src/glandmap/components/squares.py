@@ -10,6 +10,7 @@ from glandmap.geometry import RegionUm
 from glandmap.labels import Cover
 from glandmap.slides import Slide, Tissue
 from glandmap.slides.colour import BLACKEST_INK, without_black_filling
+from glandmap.slides.glass import balanced
 
 # In coarser pixels than this, nuclei cannot be told from their surroundings.
 _COARSEST_MPP = 2.0
@@ -45,7 +46,7 @@ def read_square(slide: Slide, tissue: Tissue, cell: tuple[int, int], side_um: fl
     if is_mixed and (cover == Cover.INK.value).any():
         ink = _cover_of(tissue, region, mpp) == Cover.INK.value
         hidden = ink if hidden is None else ink | hidden
-    return Square(region, rgb, hidden, pixels.unreadable is not None)
+    return Square(region, balanced(rgb, tissue.glass_rgb), hidden, pixels.unreadable is not None)
 
 
 def _cover_of(tissue: Tissue, region: RegionUm, mpp: float) -> NDArray[np.uint8]:

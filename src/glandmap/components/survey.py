@@ -13,6 +13,7 @@ from glandmap.components.sweep import SWEEP, count_components, sweep_ranks
 from glandmap.parallel import map_threads
 from glandmap.progress import track
 from glandmap.slides import Slide, Tissue
+from glandmap.slides.glass import balancing_gains
 
 SAMPLE_UM = 120.0
 # The adaptive rule takes means and medians, which settle far sooner than a polynomial's second derivative.
@@ -59,10 +60,11 @@ def survey_stain(
     slide: Slide, tissue: Tissue, settings: MapSettings = DEFAULT_SETTINGS, *, workers: int | None = None
 ) -> Survey:
     """Survey squares of 120 µm, drawn from the tissue with a fixed seed."""
+    glass_green = tissue.glass_rgb[1] * balancing_gains(tissue.glass_rgb)[1]
 
     def survey_cell(cell: tuple[int, int]) -> Survey:
         square = read_square(slide, tissue, cell, SAMPLE_UM, settings.mpp)
-        return survey_sample(square.rgb, settings, glass_green=tissue.glass_rgb[1], hidden=square.hidden)
+        return survey_sample(square.rgb, settings, glass_green=glass_green, hidden=square.hidden)
 
     cells = sample_cells(tissue, SAMPLE_COUNTS[settings.rule])
     return Survey.pooled(track(map_threads(survey_cell, cells, workers), "Finding thresholds", len(cells)))

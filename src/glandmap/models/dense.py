@@ -10,7 +10,7 @@ from glandmap.models.scorer import Scores
 from glandmap.models.trunk import Block, Trunk, blocks_covering
 from glandmap.parallel import map_threads
 from glandmap.progress import track
-from glandmap.slides import Slide, Tissue, find_blur
+from glandmap.slides import Slide, Tissue
 
 
 class DenseScorer:
@@ -30,7 +30,6 @@ class DenseScorer:
             found = self._trunk.run(slide, tissue, block)
             probabilities[:, *block] = self._head.probabilities(found.features)
             excess[squares(block)] = self._familiarity.excess(found.features, share[block], block)
-            flags[block][find_blur(found.pixels.rgb, self._trunk.settings.stride_px)] = Cover.BLURRED
             if found.pixels.unreadable is not None:
                 rows, columns = flags[block].shape
                 cells = found.pixels.unreadable.reshape(rows, -1, columns, self._trunk.settings.stride_px)

@@ -20,6 +20,8 @@ from glandmap.parallel import map_threads
 from glandmap.progress import track
 from glandmap.records import Record
 from glandmap.slides import Pixels, Slide, Tissue
+from glandmap.slides.colour import Colour
+from glandmap.slides.glass import USUAL_GLASS
 
 if TYPE_CHECKING:
     from glandmap.components import ComponentRegion
@@ -59,7 +61,7 @@ class TileScorer:
         grid = RegionGrid(tissue, settings.maps.region_um)
 
         def raw(cell: Cell) -> NDArray[np.uint8]:
-            pixels = raw_tile(slide, cell, settings)
+            pixels = raw_tile(slide, cell, settings, tissue.glass_rgb)
             grid.damaged[cell] = pixels.unreadable is not None
             return pixels.rgb
 
@@ -95,10 +97,10 @@ def _batches(stream: Iterator[Item], size: int) -> Iterator[list[Item]]:
     return iter(lambda: list(islice(stream, size)), [])
 
 
-def raw_tile(slide: Slide, cell: Cell, settings: TileSettings) -> Pixels:
+def raw_tile(slide: Slide, cell: Cell, settings: TileSettings, glass: Colour = USUAL_GLASS) -> Pixels:
     """Read a region. One that the image cuts short is mirrored, since stretching would change its scale."""
     rows, columns = (range(index * settings.input_px, (index + 1) * settings.input_px) for index in cell)
-    return read_mirrored(slide, rows, columns, settings.mpp)
+    return read_mirrored(slide, rows, columns, settings.mpp, glass)
 
 
 def whole_map(levels: ComponentMap, maps: MapSettings) -> ComponentMap:

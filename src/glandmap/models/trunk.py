@@ -16,11 +16,11 @@ from glandmap.models.file import Model, load_model
 from glandmap.models.runtime import open_session
 from glandmap.records import Record
 from glandmap.slides import Pixels, Slide, Tissue, without_black_filling
+from glandmap.slides.colour import Colour
+from glandmap.slides.glass import balanced
 
 # Large enough that the halo adds little, small enough that activations stay near the processor.
 BLOCK_CELLS = 96
-
-_DIM_GLASS, _USUAL_GLASS = 215, 240
 
 Block = tuple[slice, slice]
 
@@ -71,8 +71,7 @@ class Trunk:
         """Return the features of these rows and columns of `slide.frame.grid_shape(self.cell_um)`."""
         stride, halo = self.settings.stride_px, self.settings.halo_px
         rows, columns = (range(part.start * stride - halo, part.stop * stride + halo) for part in block)
-        pixels = read_mirrored(slide, rows, columns, self.mpp)
-        pixels = Pixels(well_lit(pixels.rgb, tissue), pixels.unreadable)
+        pixels = read_mirrored(slide, rows, columns, self.mpp, tissue.glass_rgb)
         inner = np.s_[halo : len(rows) - halo, halo : len(columns) - halo]
         unreadable = None if pixels.unreadable is None else pixels.unreadable[inner]
         return BlockFeatures(self.features(pixels.rgb), Pixels(pixels.rgb[inner], unreadable))
@@ -82,8 +81,11 @@ class Trunk:
         return self._session.run(None, {"rgb": rgb[np.newaxis]})[0][0]
 
 
-def read_mirrored(slide: Slide, rows: range, columns: range, mpp: float) -> Pixels:
-    """Read pixels at `mpp`, mirrored past the slide's edges: the edge of a patch is no edge of tissue."""
+def read_mirrored(slide: Slide, rows: range, columns: range, mpp: float, glass: Colour) -> Pixels:
+    """Read pixels at `mpp` as networks see them, in training and in use: balanced against the `glass`.
+
+    They are mirrored past the slide's edges, since the edge of a patch is no edge of tissue.
+    """
     height, width = slide.frame.bounds.shape_at(mpp)
     top, left = min(max(rows.start, 0), height - 1), min(max(columns.start, 0), width - 1)
     bottom, right = min(rows.stop, height), min(columns.stop, width)
@@ -94,7 +96,7 @@ def read_mirrored(slide: Slide, rows: range, columns: range, mpp: float) -> Pixe
         max(left - columns.start, 0),
         columns.stop - right,
     )
-    pixels = Pixels(without_black_filling(pixels.rgb), pixels.unreadable)
+    pixels = Pixels(balanced(without_black_filling(pixels.rgb), glass), pixels.unreadable)
     if not any(missing):
         return pixels
 
@@ -104,13 +106,6 @@ def read_mirrored(slide: Slide, rows: range, columns: range, mpp: float) -> Pixe
 
     unreadable = None if pixels.unreadable is None else mirrored(pixels.unreadable.view(np.uint8)) > 0
     return Pixels(mirrored(pixels.rgb), unreadable)
-
-
-def well_lit(rgb: NDArray[np.uint8], tissue: Tissue) -> NDArray[np.uint8]:
-    """Brighten a scan whose glass is dimmer than any that the bundled models were trained on."""
-    if max(tissue.glass_rgb) >= _DIM_GLASS:
-        return rgb
-    return np.asarray(cv2.transform(rgb, np.diag(_USUAL_GLASS / np.array(tissue.glass_rgb))))
 
 
 def blocks_covering(wanted: NDArray[np.bool_]) -> Iterator[Block]:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 from glandmap.labels import Cover
 from glandmap.models import ProbabilityMap, Scorer
+from glandmap.models.probability_map import CELL_UM
 from glandmap.notices import Notice
 from glandmap.pipeline.status import slide_status
 from glandmap.results.result import NotAssessed, Status
 from glandmap.slides import Slide, Tissue, find_tissue
+from glandmap.slides.blur import FocusCheck
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,10 @@ class Assessment:
 
 def assess(slide: Slide, scorer: Scorer, workers: int) -> Assessment:
     tissue = find_tissue(slide, workers=workers)
-    scores = scorer.score(slide, tissue, workers=workers)
+    focus = FocusCheck(slide, tissue, CELL_UM)
+    scores = scorer.score(focus, tissue, workers=workers)
     probabilities = ProbabilityMap.from_scores(scores, tissue)
+    probabilities.cover[focus.blurred_cells(probabilities.tissue > 0, workers=workers)] = Cover.BLURRED
     not_assessed = NotAssessed(
         unreadable_mm2=probabilities.area_mm2(Cover.UNREADABLE),
         blurred_mm2=probabilities.area_mm2(Cover.BLURRED),

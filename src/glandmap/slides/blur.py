@@ -1,11 +1,22 @@
 """Finding tissue that was scanned out of focus."""
 
+import math
+import threading
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
+from glandmap.geometry import RegionUm
+from glandmap.parallel import map_threads
 from glandmap.slides.colour import Plane
-from glandmap.slides.pixels import Mask, Rgb
+from glandmap.slides.glass import balancing_gains
+from glandmap.slides.pixels import Mask, Pixels, Rgb
+from glandmap.slides.slide import LEVEL_TOLERANCE, Slide
+from glandmap.slides.tissue import Tissue
 
+_FOCUS_MPP = 2.0
+_BLOCK_CELLS = 64
 # One pixel in each 4 × 4 is examined, which is plenty for a mean and sixteen times quicker.
 _STEP_PX = 4
 # In focus, fine detail is 0.3 to 0.7 of coarse detail. Under a Gaussian blur of 2 µm it is 0.15, plus noise,
@@ -15,16 +26,84 @@ _NOISE_LEVELS = 1.5
 _BRIGHTEST_TISSUE = 225
 
 
-def find_blur(rgb: Rgb, cell_px: int) -> Mask:
-    """Return which square cells of a picture at about 2 µm/px are clearly out of focus.
+class FocusCheck(Slide):
+    """A slide that measures the focus of what is read from it at 2 µm/px, so that nothing is decoded twice.
 
-    Cells start at the top left, and the last ones may be cut. They are best 16 to 64 pixels wide. Dim glass
-    has no detail either, so use the answer only where there is tissue.
+    Give it to a scorer in place of the slide, then ask for `blurred_cells`. It needs no closing of its own.
     """
+
+    def __init__(self, slide: Slide, tissue: Tissue, cell_um: float) -> None:
+        vars(self).update(vars(slide))
+        self._slide, self._tissue, self._cell_um = slide, tissue, cell_um
+        # Enlarged pixels would look blurred.
+        self._focus_mpp = max(_FOCUS_MPP, 2.0 ** math.ceil(math.log2(slide.mpp / LEVEL_TOLERANCE)))
+        self._cell_px = int(cell_um / self._focus_mpp)
+        self._gain = float(balancing_gains(tissue.glass_rgb)[1])
+        shape = slide.frame.grid_shape(cell_um)
+        self._spare_detail = np.full(shape, np.nan, np.float32)
+        self._shows_stain = np.zeros(shape, bool)
+        self._lock = threading.Lock()
+
+    def read(self, region: RegionUm, mpp: float) -> Pixels:
+        pixels = self._slide.read(region, mpp)
+        if mpp == self._focus_mpp and self._cell_px >= _STEP_PX:
+            self._measure(pixels.rgb, region)
+        return pixels
+
+    def blurred_cells(self, wanted: Mask, *, workers: int | None = None) -> Mask:
+        """Return which of the `wanted` cells are clearly out of focus, reading those not yet seen."""
+        if self._cell_px < _STEP_PX:
+            return np.zeros_like(wanted)
+        unseen = wanted & np.isnan(self._spare_detail)
+        for _ in map_threads(
+            lambda region: self.read(region, self._focus_mpp), self._around(unseen), workers
+        ):
+            pass
+        measured = wanted & ~np.isnan(self._spare_detail)
+        # Focus is lost over whole fields, but JPEG and secretion smooth lone cells. So neighbours count.
+        shortfall = cv2.blur(np.where(measured, _NOISE_LEVELS - self._spare_detail, np.float32(0)), (3, 3))
+        blurred = (shortfall > 0) & self._shows_stain & measured
+        return (cv2.medianBlur(blurred.view(np.uint8), 3) > 0) & wanted
+
+    def _around(self, cells: Mask) -> list[RegionUm]:
+        """Return regions of bounded size that hold all these cells."""
+        regions = []
+        for top in range(0, cells.shape[0], _BLOCK_CELLS):
+            for left in range(0, cells.shape[1], _BLOCK_CELLS):
+                block = cells[top : top + _BLOCK_CELLS, left : left + _BLOCK_CELLS]
+                x, y, width, height = cv2.boundingRect(block.view(np.uint8))
+                if width:
+                    regions.append(RegionUm(*(n * self._cell_um for n in (left + x, top + y, width, height))))
+        return regions
+
+    def _measure(self, rgb: Rgb, region: RegionUm) -> None:
+        starts_px = [round(start / self._focus_mpp) for start in (region.top, region.left)]
+        sides_px = self.frame.bounds.shape_at(self._focus_mpp)
+        whole = rgb[*map(self._whole_cells, starts_px, rgb.shape, sides_px)]
+        if min(whole.shape[:2]) < 3 * _STEP_PX:
+            return
+        fine, coarse, level = (self._gain * means for means in _detail(whole, self._cell_px))
+        top, left = (math.ceil(max(start, 0) / self._cell_px) for start in starts_px)
+        cells = np.s_[top : top + fine.shape[0], left : left + fine.shape[1]]
+        # Where reads overlap, the larger value stands, so the order of the threads does not matter.
+        with self._lock:
+            self._spare_detail[cells] = np.fmax(
+                self._spare_detail[cells], fine - _BLURRED_DETAIL_RATIO * coarse
+            )
+            self._shows_stain[cells] |= (coarse > 0) & (level < _BRIGHTEST_TISSUE)
+
+    def _whole_cells(self, start_px: int, count_px: int, side_px: int) -> slice:
+        """Return the part of a read that fills its cells, of which the slide's edge may cut the last."""
+        first = math.ceil(max(start_px, 0) / self._cell_px) * self._cell_px
+        stop = start_px + count_px
+        stop = side_px if stop >= side_px else stop - stop % self._cell_px
+        return slice(first - start_px, max(first, stop) - start_px)
+
+
+def _detail(rgb: Rgb, cell_px: int) -> list[NDArray[np.float64]]:
+    """Return the fine detail, the coarse detail and the level of green in each cell."""
     shape = -(-rgb.shape[0] // cell_px), -(-rgb.shape[1] // cell_px)
     rows, columns = rgb.shape[0] // _STEP_PX, rgb.shape[1] // _STEP_PX
-    if min(rows, columns) < 3:
-        return np.zeros(shape, bool)
 
     def samples(down: int, across: int) -> Plane:
         return np.ascontiguousarray(rgb[2 + down :: _STEP_PX, 2 + across :: _STEP_PX, 1][:rows, :columns])
@@ -33,11 +112,7 @@ def find_blur(rgb: Rgb, cell_px: int) -> Mask:
     fine = _curvature(centre, samples(-1, 0), samples(1, 0), samples(0, -1), samples(0, 1))
     around = cv2.copyMakeBorder(centre, 1, 1, 1, 1, cv2.BORDER_REFLECT_101)
     coarse = _curvature(centre, around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:])
-    fine, coarse, level = (_cell_means(plane, shape, cell_px) for plane in (fine, coarse, centre))
-    # Focus is lost over whole fields, while JPEG and secretion smooth lone cells. So neighbours have a say.
-    spare_detail = cv2.blur(fine - _BLURRED_DETAIL_RATIO * coarse, (3, 3))
-    blurred = (spare_detail < _NOISE_LEVELS) & (coarse > 0) & (level < _BRIGHTEST_TISSUE)
-    return cv2.medianBlur(blurred.view(np.uint8), 3) > 0
+    return [_cell_means(plane, shape, cell_px) for plane in (fine, coarse, centre)]
 
 
 def _curvature(centre: Plane, above: Plane, below: Plane, left: Plane, right: Plane) -> Plane:

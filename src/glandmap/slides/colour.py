@@ -1,11 +1,11 @@
-"""The colour of the glass, and how much light everything else takes from it."""
+"""How much light each pixel takes from that of the glass, and arithmetic on such planes."""
 
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from glandmap.slides.pixels import WHITE, Rgb
+from glandmap.slides.pixels import Rgb
 
 Colour = tuple[int, int, int]
 # One channel of a picture. Masks here are 0 or 255 and densities are bytes, which OpenCV handles several
@@ -16,14 +16,6 @@ DENSITY_UNIT = 80
 BLACKEST_INK = 12
 
 _FILLING_EDGE = 100
-_USUAL_GLASS = (245, 245, 245)
-_DIMMEST_GLASS = 150
-_GLASS_NOISE = 4
-_GLASS_TINT = 40
-_GLASS_PINKNESS = 12
-_SMALLEST_GLASS_SHARE = 0.01
-_SAMPLE_ROWS = 200
-_FLAT_RUN_PX = 9
 
 
 class Density(NamedTuple):
@@ -46,25 +38,6 @@ def without_black_filling(rgb: Rgb) -> Rgb:
 
 def _darker_than(rgb: Rgb, level: int) -> Plane:
     return cv2.inRange(rgb, (0, 0, 0), (level, level, level))
-
-
-def glass_colour(rgb: Rgb) -> Colour:
-    """Return the colour of the flat, bright, nearly neutral areas, or a usual one if none is in view."""
-    rows = np.ascontiguousarray(rgb[:: 1 + len(rgb) // _SAMPLE_ROWS])
-    spread = cv2.morphologyEx(rows, cv2.MORPH_GRADIENT, np.ones((1, _FLAT_RUN_PX), np.uint8))
-    red, green, blue = rows[:, ::2].transpose(2, 0, 1).astype(np.int16, order="C")
-    darkest, brightest = np.minimum(np.minimum(red, green), blue), np.maximum(np.maximum(red, green), blue)
-    glass = (spread[:, ::2, 1] <= _GLASS_NOISE) & (darkest >= _DIMMEST_GLASS)
-    glass &= (brightest - darkest <= _GLASS_TINT) & (red + blue - 2 * green <= 2 * _GLASS_PINKNESS)
-    # Pure white is usually filling, so real glass comes first.
-    for candidates in (glass & (darkest < WHITE - 2), glass):
-        if candidates.mean() >= _SMALLEST_GLASS_SHARE:
-            return _median(red[candidates]), _median(green[candidates]), _median(blue[candidates])
-    return _USUAL_GLASS
-
-
-def _median(levels: Plane) -> int:
-    return int(np.searchsorted(np.bincount(levels).cumsum(), len(levels) / 2))
 
 
 def optical_density(planes: tuple[Plane, ...], glass: Colour) -> Density:

@@ -10,11 +10,11 @@ from glandmap.slides.colour import (
     Plane,
     above,
     exceeds,
-    glass_colour,
     optical_density,
     square,
     without_black_filling,
 )
+from glandmap.slides.glass import glass_colour
 from glandmap.slides.ink import find_ink
 from glandmap.slides.pixels import WHITE, Rgb
 
@@ -36,7 +36,7 @@ def classify_cover(rgb: Rgb, mpp: float, *, glass: Colour | None = None) -> NDAr
 
     `mpp` is best between 2 and 32 µm a pixel. The colour of the glass is found if it is not given.
     """
-    glass = glass or glass_colour(rgb)
+    glass = glass or glass_colour(rgb, mpp)
     planes = tuple(cv2.split(without_black_filling(rgb)))
     stained, clearly_stained = _stained(planes, glass)
     ink = find_ink(optical_density(planes, glass), stained, mpp)

@@ -12,8 +12,9 @@ from glandmap.errors import FileError
 from glandmap.geometry import UM2_PER_MM2, PixelFrame, RegionUm
 from glandmap.labels import Cover
 from glandmap.parallel import map_threads
-from glandmap.slides.colour import Colour, glass_colour
+from glandmap.slides.colour import Colour
 from glandmap.slides.cover import classify_cover
+from glandmap.slides.glass import glass_colour
 from glandmap.slides.pixels import Mask, Pixels, Rgb
 from glandmap.slides.slide import LEVEL_TOLERANCE, Slide
 from glandmap.slides.stain import why_not_he
@@ -82,7 +83,7 @@ def find_tissue(slide: Slide, *, workers: int | None = None) -> Tissue:
     overview = _read_overview(slide, mpp, workers)
     if overview.unreadable is not None and overview.unreadable.all():
         raise FileError(slide.path, "is damaged: none of its pixels can be read")
-    glass = glass_colour(overview.rgb)
+    glass = glass_colour(overview.rgb, mpp)
     if cause := why_not_he(overview.rgb, mpp, glass):
         raise FileError(slide.path, f"is not H&E: {cause}")
     cover = classify_cover(overview.rgb, mpp, glass=glass)

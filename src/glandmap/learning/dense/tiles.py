@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from glandmap.learning.cohort import CohortRow
 from glandmap.learning.dense.plan import MPP, STRIDE_PX
 from glandmap.learning.targets import TARGET_LAYERS, TILE_CELLS, cell_targets, choose_tiles
-from glandmap.models.trunk import read_mirrored, well_lit
+from glandmap.models.trunk import read_mirrored
 from glandmap.parallel import map_threads
 from glandmap.progress import track
 from glandmap.slides import find_tissue, open_slide
@@ -59,6 +59,6 @@ def _tiles_of(row: CohortRow, allowance: int) -> list[tuple[NDArray[np.uint8], N
         tiles = []
         for block in choose_tiles(targets, allowance):
             rows, columns = (range(part.start * _CELL_PX, part.stop * _CELL_PX) for part in block)
-            rgb = read_mirrored(slide, rows, columns, MPP / _OVERSAMPLING).rgb
-            tiles.append((well_lit(rgb, tissue), targets[:, *block].copy()))
+            rgb = read_mirrored(slide, rows, columns, MPP / _OVERSAMPLING, tissue.glass_rgb).rgb
+            tiles.append((rgb, targets[:, *block].copy()))
     return tiles
