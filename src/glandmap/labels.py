@@ -17,8 +17,9 @@ class Cover(IntEnum):
 
 
 class Specimen(StrEnum):
-    """The kind of specimen, which selects the reporting rules."""
+    """The kind of specimen, which selects the reporting rules. `AUTO` asks for it to be recognised."""
 
+    AUTO = "auto"
     PROSTATECTOMY = "prostatectomy"
     BIOPSY = "biopsy"
 

@@ -41,12 +41,6 @@ def test_lesions_come_largest_first_and_the_index_lesion_is_the_worst():
     assert (result.index_lesion.number, result.grade_group) == (2, 4)
 
 
-def test_a_speck_is_no_lesion():
-    result = painted_result([(5, disc(4, 4, 0.17))])
-    assert (result.lesions, result.cancer_mm2, result.grade_group) == ([], 0, None)
-    assert result.mean_cancer_probability > 0
-
-
 def traced_mm2(cancer, *, cover=None, **rules):
     """Return the area of cancer in a map of tissue alone, without smoothing."""
     ones = np.ones_like(cancer)
@@ -64,7 +58,7 @@ def traced_mm2(cancer, *, cover=None, **rules):
         (0.74, 200, {}, False),
         (0.74, 200, {"threshold": 0.48}, True),
         (0.74, 200, {"evidence_mm2": 0}, True),
-        (0.74, 200, {"specimen": "biopsy"}, True),
+        (0.74, 200, {"specimen": "biopsy"}, False),
         (0.74, 130, {}, True),
     ],
 )

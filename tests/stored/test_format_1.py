@@ -25,7 +25,7 @@ def test_a_reviewed_result_opens_whole_and_saves_again(tmp_path):
     assert [lesion.area_mm2 for lesion in result.lesions] == pytest.approx([0.4872, 0.2], abs=1e-4)
     assert [edit.action for edit in result.corrections.edits] == ["reject", "draw"]
     assert result.with_corrections(None).cancer_mm2 == pytest.approx(0.6692, abs=1e-4)
-    assert (result.format_version, result.rules.evidence_mm2) == (2, 0)
+    assert (result.format_version, result.rules.evidence_mm2) == (3, 0)
     assert not list(folder.glob("*.kept-*"))
     assert result.probabilities.tissue_mm2 == pytest.approx(2.4 * 1.6)
 

@@ -8,7 +8,7 @@ from glandmap.geometry import PixelFrame
 from glandmap.labels import Cover
 from glandmap.models import Manifest, ProbabilityMap
 from glandmap.models.probability_map import CELL_UM
-from glandmap.pathology import Rules, trace_cancer
+from glandmap.pathology import Rules
 from glandmap.results import SlideResult, Source
 from glandmap.results.result import NotAssessed
 
@@ -61,4 +61,4 @@ def painted_result(tumours=(), *, tissue=None, size_mm=(12, 9), mpp=0.5, slide=N
         overview=np.where(probabilities.tissue[..., None] > 0.5, (225, 160, 200), 244).astype(np.uint8),
         overview_mpp=CELL_UM,
     )
-    return result.with_outlines(trace_cancer(probabilities, frame.bounds, result.rules))
+    return result.with_rules(result.rules)

@@ -30,7 +30,16 @@ ModelName = Annotated[
 Threshold = Annotated[
     float, typer.Option(metavar="P", help="Probability from which tissue counts as cancer.")
 ]
-SpecimenKind = Annotated[Specimen, typer.Option("--specimen", help="Selects the grading rules.")]
+SpecimenKind = Annotated[
+    Specimen, typer.Option("--specimen", help="Selects the grading rules. 'auto' tells cores from sections.")
+]
+Cores = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Different cores on a slide. Default: count them.")
+]
+Levels = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Levels of the same tissue on a slide. Default: match them."),
+]
 DeviceName = Annotated[Device, typer.Option("--device", help="Where networks run.")]
 LabelFile = Annotated[
     Path | None,
@@ -43,12 +52,17 @@ Consensus = Annotated[Convention, typer.Option(help="Consensus to grade by.", ri
 SmoothingUm = Annotated[
     float, typer.Option(help="σ of the smoothing before the threshold.", rich_help_panel=_RULES)
 ]
-SpeckMm2 = Annotated[float, typer.Option(help="Smaller foci do not count.", rich_help_panel=_RULES)]
+SpeckMm2 = Annotated[
+    float, typer.Option(help="A smaller focus is never more than suspicious.", rich_help_panel=_RULES)
+]
 EvidenceMm2 = Annotated[
     float,
     typer.Option(
-        help="In a prostatectomy, a focus needs this much area, weighted by the model's certainty.",
+        help="A focus that is nowhere confident needs this area, weighted by certainty, to be a lesion.",
         rich_help_panel=_RULES,
     ),
+]
+PatchMm2 = Annotated[
+    float, typer.Option(help="A smaller patch of one pattern takes its neighbour's.", rich_help_panel=_RULES)
 ]
 JoinMm = Annotated[float, typer.Option(help="Closer foci are one lesion.", rich_help_panel=_RULES)]

@@ -10,6 +10,7 @@ from shapely.geometry.base import BaseGeometry
 
 from glandmap.annotations.polygons import polygons_in
 from glandmap.geometry import UM2_PER_MM2, UM_PER_MM
+from glandmap.pathology.layout import Layout
 from glandmap.pathology.lesions import Grading, Lesion
 from glandmap.pathology.shapes import group_nearby
 
@@ -32,6 +33,7 @@ class Core(Grading):
     length_mm: float
     cancer_length_mm: float
     centre_mm: tuple[float, float]
+    levels: int = 1
 
 
 def find_cores(tissue: MultiPolygon) -> list[MultiPolygon]:
@@ -42,12 +44,29 @@ def find_cores(tissue: MultiPolygon) -> list[MultiPolygon]:
     return sorted(cores, key=lambda core: (core.centroid.y, core.centroid.x))
 
 
-def measure_cores(cores: Sequence[MultiPolygon], lesions: Sequence[Lesion]) -> list[Core]:
+def measure_cores(layout: Layout, lesions: Sequence[Lesion]) -> list[Core]:
+    """A core that shows on several levels has the greatest of their lengths."""
     lesion_of_core = {lesion.core: lesion for lesion in lesions}
-    return [_measure(number, core, lesion_of_core.get(number)) for number, core in enumerate(cores, 1)]
+    cores = []
+    for number, levels in enumerate(layout.units if layout.has_cores else [], 1):
+        lesion = lesion_of_core.get(number)
+        cancer = lesion.whole_outline if lesion else MultiPolygon()
+        lengths_mm, cancer_mm = zip(*(_lengths_mm(level.tissue, cancer) for level in levels), strict=True)
+        centre = levels[0].tissue.centroid
+        cores.append(
+            Core(
+                number=number,
+                length_mm=max(lengths_mm),
+                cancer_length_mm=max(cancer_mm),
+                centre_mm=(centre.x / UM_PER_MM, centre.y / UM_PER_MM),
+                levels=len(levels),
+                **{name: getattr(lesion, name, None) for name in Grading.model_fields},
+            )
+        )
+    return cores
 
 
-def _measure(number: int, core: MultiPolygon, lesion: Lesion | None) -> Core:
+def _lengths_mm(core: MultiPolygon, cancer: MultiPolygon) -> tuple[float, float]:
     left, top, right, bottom = core.bounds
     step_um = max(_STEP_UM, max(right - left, bottom - top) / _MAX_STEPS, (core.area / _MAX_POINTS) ** 0.5)
     y, x = np.mgrid[top:bottom:step_um, left:right:step_um] + step_um / 2
@@ -64,13 +83,7 @@ def _measure(number: int, core: MultiPolygon, lesion: Lesion | None) -> Core:
         # Each point stands for one step, and a longer gap is not part of the length.
         return float(np.where(gaps_um > 2 * step_um, step_um, gaps_um).sum()) / UM_PER_MM
 
-    return Core(
-        number=number,
-        length_mm=length_mm(core),
-        cancer_length_mm=length_mm(lesion.outline & core) if lesion else 0.0,
-        centre_mm=(core.centroid.x / UM_PER_MM, core.centroid.y / UM_PER_MM),
-        **{name: getattr(lesion, name, None) for name in Grading.model_fields},
-    )
+    return length_mm(core), length_mm(cancer)
 
 
 def _centreline(points: NDArray[np.float64], from_end_um: NDArray[np.float64]) -> shapely.LineString:

@@ -47,7 +47,8 @@ def gleason_score(
     convention: Convention | str = Convention.ISUP,
 ) -> GleasonScore:
     """Score a lesion from the amount of each pattern, in any unit: `{3: 60, 4: 37, 5: 3}` is 3+4, minor 5."""
-    specimen, convention = _choice(Specimen, specimen), _choice(Convention, convention)
+    specimen = _choice("specimen", (Specimen.PROSTATECTOMY, Specimen.BIOPSY), specimen)
+    convention = _choice("convention", tuple(Convention), convention)
     percent = _percentages(shares)
     ranked = sorted(percent, key=lambda pattern: (percent[pattern], pattern), reverse=True)
     primary, *others = ranked
@@ -55,7 +56,8 @@ def gleason_score(
     if specimen is Specimen.BIOPSY:
         minor = set()
     elif convention is Convention.GUPS:
-        minor = small & {5} & set(ranked[2:])
+        # A minor 5 exists only in groups 2 and 3, so both 3 and 4 have to stand in the score.
+        minor = small & {5} & set(ranked[2:]) if 3 not in small else set()
     else:
         minor = {pattern for pattern in small if pattern > primary}
     counted = [p for p in others if p not in minor and not (p in small and p < primary)]
@@ -78,10 +80,8 @@ def _percentages(shares: Mapping[Any, float]) -> dict[int, float]:
     return {by_name[str(key)]: round(100 * (amount / total), 9) for key, amount in shares.items() if amount}
 
 
-def _choice(choices: type[_Choice], value: str) -> _Choice:
-    try:
-        return choices(str(value).lower())
-    except ValueError:
-        raise UsageError(
-            f"{choices.__name__.lower()} must be {' or '.join(choices)}, not {value!r}"
-        ) from None
+def _choice(name: str, choices: tuple[_Choice, ...], value: str) -> _Choice:
+    for choice in choices:
+        if choice == str(value).lower():
+            return choice
+    raise UsageError(f"{name} must be {' or '.join(choices)}, not {str(value)!r}")

@@ -41,12 +41,23 @@ def longest_diameter_um(geometry: BaseGeometry) -> float:
 
 
 def group_nearby(geometries: Sequence[BaseGeometry], distance_um: float) -> list[list[int]]:
-    """Group the indices of geometries that touch, or are under `distance_um` apart, through any chain."""
+    """Group the indices of areas that touch, or are under `distance_um` apart, through any chain."""
     if not geometries:
         return []
-    limit_um = np.nextafter(distance_um, 0)
-    pairs = shapely.STRtree(geometries).query(geometries, predicate="dwithin", distance=limit_um)
-    return connected_groups(len(geometries), pairs.T.tolist())
+    shapes = np.array(geometries, object)
+    links = shapely.STRtree(shapes).query(shapes, predicate="intersects").T.tolist()
+    if distance_um:
+        # Listing every near pair would grow with the square of their density. Those that start in one
+        # small square are near for certain, so only whole squares need to be compared.
+        starts = shapely.get_coordinates(shapely.point_on_surface(shapes)) // (distance_um / 1.5)
+        _, first, square = np.unique(starts, axis=0, return_index=True, return_inverse=True)
+        links += enumerate(first[square.ravel()].tolist())
+        rings, owner = shapely.get_parts(shapely.boundary(shapes), return_index=True)
+        order = np.argsort(square.ravel()[owner], kind="stable")
+        edges = shapely.multilinestrings(rings[order], indices=square.ravel()[owner][order])
+        near = shapely.STRtree(edges).query(edges, predicate="dwithin", distance=np.nextafter(distance_um, 0))
+        links += first[near.T].tolist()
+    return connected_groups(len(shapes), links)
 
 
 def connected_groups(count: int, links: Iterable[Sequence[int]]) -> list[list[int]]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,10 +12,10 @@ from shapely import MultiPolygon
 from shapely.geometry.base import BaseGeometry
 
 from glandmap.annotations.polygons import polygons_in
-from glandmap.geometry import UM2_PER_MM2, RegionUm
+from glandmap.geometry import RegionUm
 from glandmap.labels import Label
 from glandmap.models import ProbabilityMap
-from glandmap.pathology.calling import cancer_excess, smoothed
+from glandmap.pathology.calling import Calls, call_foci, smoothed, window_around
 from glandmap.pathology.rules import Rules
 from glandmap.pathology.shapes import multipolygon, outline_positive
 
@@ -22,25 +23,45 @@ _PATTERN_LABELS = (Label.G3, Label.G4, Label.G5)
 # A pattern is a matter of architecture, so it is judged over a wider field than cancer is.
 _PATTERN_SMOOTHING_FACTOR = 1.5
 
-Window = tuple[slice, slice]
-
 
 def trace_tissue(probabilities: ProbabilityMap) -> MultiPolygon:
     """Return the outline of the tissue in µm."""
     return outline_positive(probabilities.tissue - 0.5, probabilities.cell_um)
 
 
+class Traced(NamedTuple):
+    """Disjoint outlines in µm: by pattern, or as `Label.CANCER` if the map has no patterns."""
+
+    cancer: dict[Label, MultiPolygon]
+    doubtful: dict[Label, MultiPolygon]
+
+
+def trace_foci(probabilities: ProbabilityMap, bounds: RegionUm, rules: Rules) -> Traced:
+    calls = call_foci(probabilities, rules)
+    return Traced(
+        _trace(calls, calls.is_lesion, probabilities, bounds, rules),
+        _trace(calls, calls.is_suspicious, probabilities, bounds, rules),
+    )
+
+
 def trace_cancer(probabilities: ProbabilityMap, bounds: RegionUm, rules: Rules) -> dict[Label, MultiPolygon]:
-    """Return disjoint outlines in µm: by pattern, or as `Label.CANCER` if the map has no patterns."""
+    """Return `Traced.cancer` alone."""
+    calls = call_foci(probabilities, rules)
+    return _trace(calls, calls.is_lesion, probabilities, bounds, rules)
+
+
+def _trace(
+    calls: Calls, chosen: NDArray[np.bool_], probabilities: ProbabilityMap, bounds: RegionUm, rules: Rules
+) -> dict[Label, MultiPolygon]:
     cell_um = probabilities.cell_um
     slide = shapely.box(0, 0, bounds.width, bounds.height)
-    excess = cancer_excess(probabilities, rules)
     pieces: defaultdict[Label, list[shapely.Polygon]] = defaultdict(list)
-    for window, cells, others in _foci(excess > 0, rules.speck_mm2 / probabilities.cell_mm2):
+    for number in np.flatnonzero(chosen):
+        window = window_around(calls.boxes[number], 1)
         corner = (window[0].start, window[1].start)
-        focus = outline_positive(np.where(others, -1, excess[window]), cell_um, corner) & slide
-        focus = MultiPolygon(
-            [part for part in polygons_in(focus) if part.area >= rules.speck_mm2 * UM2_PER_MM2]
+        cells, excess = calls.numbers[window] == number, calls.excess[window]
+        focus = multipolygon(
+            outline_positive(np.where(~cells & (excess > 0), -1, excess), cell_um, corner) & slide
         )
         if probabilities.patterns is None:
             pieces[Label.CANCER] += polygons_in(focus)
@@ -49,20 +70,6 @@ def trace_cancer(probabilities: ProbabilityMap, bounds: RegionUm, rules: Rules) 
         for label, part in _divide(focus, pattern, cell_um, corner):
             pieces[label] += polygons_in(part)
     return {label: MultiPolygon(parts) for label, parts in sorted(pieces.items()) if parts}
-
-
-def _foci(
-    cancer: NDArray[np.bool_], speck_cells: float
-) -> Iterator[tuple[Window, NDArray[np.bool_], NDArray[np.bool_]]]:
-    """Yield a window around each focus, with its own cells and those of other foci."""
-    count, numbers, boxes, _ = cv2.connectedComponentsWithStats(cancer.view(np.uint8))
-    for number in range(1, count):
-        left, top, width, height, cell_count = boxes[number].tolist()
-        # A cheap first cut. The outline's own area decides.
-        if cell_count >= speck_cells / 2:
-            window = np.s_[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
-            cells = numbers[window] == number
-            yield window, cells, cancer[window] & ~cells
 
 
 def _pattern_of_cells(
@@ -76,7 +83,7 @@ def _pattern_of_cells(
     trusted = np.zeros_like(cells)
     for index in range(len(patterns)):
         _, patches, boxes, _ = cv2.connectedComponentsWithStats((cells & (pattern == index)).view(np.uint8))
-        large = boxes[:, cv2.CC_STAT_AREA] * probabilities.cell_mm2 >= rules.speck_mm2
+        large = boxes[:, cv2.CC_STAT_AREA] * probabilities.cell_mm2 >= rules.patch_mm2
         trusted |= large[patches] & (patches > 0)
     if not trusted.any():
         return np.full_like(pattern, patterns[:, cells].sum(axis=1).argmax())

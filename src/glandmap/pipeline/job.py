@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from glandmap.errors import FileError
+from glandmap.labels import Specimen
 from glandmap.models import Model
 from glandmap.pathology import Rules
 from glandmap.pipeline.inputs import identity
@@ -63,7 +64,8 @@ def reuse(model: Model, job: MapJob) -> Outcome | None:
     """Return None unless the job's folder holds a whole result of this slide, model and rules."""
     try:
         record = read_record(job.folder)
-        if (record["model_digest"], record["rules"]) != (model.digest, job.rules.model_dump()):
+        asked = record["rules"] | ({"specimen": Specimen.AUTO} if record.get("specimen_recognised") else {})
+        if (record["model_digest"], asked) != (model.digest, job.rules.model_dump()):
             return None
         before, now = Source.model_validate(record["source"]), Source.of(job.path, job.mpp)
         if not _same_slide(before, now) or not is_intact(job.folder, record):

@@ -1,12 +1,13 @@
 """One slide: tissue, then probabilities, then lesions."""
 
+from dataclasses import replace
 from typing import Any
 
 from glandmap.files import StrPath
 from glandmap.labels import PATTERNS, Cover
 from glandmap.models import Model, ProbabilityMap, load_model, make_scorer
 from glandmap.parallel import worker_count
-from glandmap.pathology import Rules, trace_cancer
+from glandmap.pathology import Rules
 from glandmap.pipeline.assessment import assess
 from glandmap.results import SlideResult, Source
 from glandmap.slides import Slide, open_slide
@@ -32,10 +33,14 @@ class Mapper:
         slide.refuse_coarser_than(self.model.manifest.mpp)
         found = assess(slide, self._scorer, workers)
         tissue, probabilities = found.tissue, found.probabilities
+        if found.not_prostate:
+            probabilities = replace(probabilities, patterns=None)
         result = SlideResult(
             name=source.path.name,
             status=found.status,
             message=found.message,
+            not_prostate=found.not_prostate,
+            notices=list(found.notices),
             mpp=slide.mpp,
             tissue_mm2=probabilities.tissue_mm2,
             mean_cancer_probability=probabilities.mean(probabilities.cancer),
@@ -51,7 +56,7 @@ class Mapper:
             overview=tissue.overview,
             overview_mpp=tissue.mpp,
         )
-        return result.with_outlines(trace_cancer(probabilities, slide.frame.bounds, self.rules))
+        return result.with_rules(self.rules)
 
 
 def map_slide(

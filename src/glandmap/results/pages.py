@@ -11,12 +11,13 @@ import jinja2
 import numpy as np
 from numpy.typing import NDArray
 
+from glandmap.results.numbers import counted, format_amount, format_fixed, format_percent
 from glandmap.results.palette import css, label_colour, label_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-NOT_AVAILABLE = "–"
+__all__ = ["encode_image", "figure_uri", "format_amount", "format_percent", "image_uri", "render_page"]
 
 
 def render_page(template: str, /, **values: object) -> str:
@@ -49,26 +50,6 @@ def _data_uri(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _fixed(value: float | None, decimals: int = 2) -> str:
-    return NOT_AVAILABLE if value is None else f"{value:,.{decimals}f}"
-
-
-def format_percent(value: float | None) -> str:
-    """Round to a whole number, but never hide that there is some, or less than all."""
-    if value is not None and (0 < value < 1 or 99 < value < 100):
-        return "< 1" if value < 1 else "> 99"
-    return _fixed(value, 0)
-
-
-def format_amount(value: float | None) -> str:
-    """Write an area, length or volume with about three significant digits."""
-    if value is None:
-        return NOT_AVAILABLE
-    if value == 0:
-        return "0"
-    return "< 0.01" if value < 0.005 else _fixed(value, 0 if value >= 100 else 1 if value >= 10 else 2)
-
-
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -82,7 +63,8 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "image": image_uri,
         "figure": figure_uri,
-        "fixed": _fixed,
+        "fixed": format_fixed,
+        "counted": counted,
         "amount": format_amount,
         "percent": format_percent,
         "label_colour": label_colour,

@@ -16,6 +16,7 @@ from glandmap.annotations.shapes import unions
 from glandmap.geometry import UM2_PER_MM2, PixelFrame
 from glandmap.labels import Label
 from glandmap.pathology import Rules
+from glandmap.pathology.calling import LEAST_SUSPICIOUS_MM2
 from glandmap.pathology.lesions import Outlines, Piece
 from glandmap.results.corrections import Edit
 
@@ -33,10 +34,13 @@ class Painting:
     rules: Rules
     unjudged: Sequence[Piece]
     decided: Sequence[Piece] = ()
+    doubtful: Sequence[Piece] = ()
 
     @classmethod
-    def of(cls, outlines: Outlines, frame: PixelFrame, rules: Rules) -> Self:
-        return cls(frame, rules, _pieces(outlines))
+    def of(
+        cls, outlines: Outlines, frame: PixelFrame, rules: Rules, doubtful: Outlines | None = None
+    ) -> Self:
+        return cls(frame, rules, _pieces(outlines), doubtful=_pieces(doubtful or {}))
 
     def after(self, edits: Iterable[Edit]) -> "Painting":
         return reduce(Painting._painted, edits, self)
@@ -51,21 +55,34 @@ class Painting:
         return unions(self.decided)
 
     @property
+    def doubtful_outlines(self) -> dict[Label, MultiPolygon]:
+        return unions(self.doubtful)
+
+    @property
+    def confirmed(self) -> MultiPolygon:
+        """The cancer that was decided."""
+        return MultiPolygon([polygon for label, polygon in self.decided if label.is_cancer])
+
+    @property
     def confirmed_percent(self) -> float | None:
         """The share of the cancer that was decided, or None if there is no cancer."""
-        confirmed = sum(polygon.area for label, polygon in self.decided if label.is_cancer)
+        confirmed = self.confirmed.area
         whole = confirmed + sum(polygon.area for _, polygon in self.unjudged)
         return 100 * (confirmed / whole) if whole else None
 
     def _painted(self, edit: Edit) -> "Painting":
         areas = edit.areas_um(self.frame)
         covered = union(areas.values())
-        if edit.action.judges_a_lesion:
-            speck_um2 = self.rules.speck_mm2 * UM2_PER_MM2
-            unjudged = _erased(self.unjudged, covered, rim_um=RIM_UM, smallest_um2=speck_um2)
-        else:
-            unjudged = _erased(self.unjudged, covered)
-        return replace(self, unjudged=unjudged, decided=_erased(self.decided, covered) + _pieces(areas))
+        rim_um = RIM_UM if edit.action.judges_a_lesion else 0
+        # What a rim leaves over is no focus if it is this small, nor is the corner of a doubtful one.
+        crumb_um2 = self.rules.patch_mm2 * UM2_PER_MM2 if rim_um else 0
+        doubtful_crumb_um2 = max(crumb_um2, LEAST_SUSPICIOUS_MM2 * UM2_PER_MM2)
+        return replace(
+            self,
+            unjudged=_erased(self.unjudged, covered, rim_um=rim_um, smallest_um2=crumb_um2),
+            doubtful=_erased(self.doubtful, covered, rim_um=rim_um, smallest_um2=doubtful_crumb_um2),
+            decided=_erased(self.decided, covered) + _pieces(areas),
+        )
 
 
 def _erased(

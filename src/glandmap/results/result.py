@@ -1,5 +1,6 @@
 """What was found on one slide."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
@@ -7,8 +8,10 @@ from pathlib import Path
 from typing import Any, Final, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, InstanceOf
 from shapely import MultiPolygon
+from shapely.geometry.base import BaseGeometry
 
 from glandmap.annotations.shapes import unions
 from glandmap.errors import FileError, UsageError, blaming
@@ -16,17 +19,31 @@ from glandmap.files import StrPath
 from glandmap.geometry import PixelFrame
 from glandmap.labels import PATTERNS, Label, Specimen
 from glandmap.models import Manifest, ProbabilityMap
-from glandmap.pathology import Core, Lesion, Rules, find_cores, find_lesions, trace_tissue
+from glandmap.notices import Notice
+from glandmap.pathology import (
+    Core,
+    Layout,
+    Lesion,
+    Rules,
+    Suspicious,
+    find_layout,
+    find_lesions,
+    find_suspicious,
+    on_first_levels,
+    trace_foci,
+    trace_tissue,
+)
 from glandmap.pathology.cores import measure_cores
-from glandmap.pathology.lesions import Outlines, grade
+from glandmap.pathology.lesions import Marked, Outlines, grade
 from glandmap.records import GeometryUm, Record
 from glandmap.results.corrections import Corrections
 from glandmap.results.fingerprints import fingerprint
 from glandmap.results.painting import Painting
+from glandmap.results.slide_notices import slide_notices
 from glandmap.slides import Slide, open_slide
 from glandmap.slides.members import member_files
 
-FORMAT_VERSION: Final = 2
+FORMAT_VERSION: Final = 3
 
 
 class Status(StrEnum):
@@ -88,17 +105,20 @@ class Review(Record):
     confirmed_percent: float | None
     unreviewed_cancer_mm2: float
     unreviewed_outlines: dict[Label, GeometryUm] = Field(repr=False)
+    unreviewed_doubtful: dict[Label, GeometryUm] = Field(default={}, repr=False)
 
 
 class SlideResult(Record):
     """The result of `map_slide`. Its fields have the same names in result.json and summary.csv."""
 
-    format_version: Literal[2] = FORMAT_VERSION
+    format_version: Literal[3] = FORMAT_VERSION
     name: str
     status: Status
     message: str
     # No lesion was found, but most of the slide was not assessed, so that says nothing about cancer.
     inconclusive: bool = False
+    not_prostate: bool = False
+    notices: list[Notice] = []
     mpp: float
     tissue_mm2: float
     cancer_mm2: float = 0.0
@@ -110,12 +130,17 @@ class SlideResult(Record):
     unfamiliar_mm2: float
     source: Source
     frame: PixelFrame
+    # Their specimen is never `AUTO`. If it was asked for so, it is `specimen_recognised`.
     rules: Rules
+    specimen_recognised: bool = False
+    levels: int = 1
     model: Manifest
     model_digest: str
     overview_mpp: float
     cores: list[Core] = []
     lesions: list[Lesion] = []
+    suspicious: list[Suspicious] = []
+    layout: Layout | None = Field(default=None, repr=False)
     review: Review | None = None
     corrections: InstanceOf[Corrections] | None = Field(default=None, exclude=True, repr=False)
     probabilities: InstanceOf[ProbabilityMap] = Field(exclude=True, repr=False)
@@ -123,9 +148,27 @@ class SlideResult(Record):
     overview: InstanceOf[np.ndarray[Any, Any]] = Field(exclude=True, repr=False)
 
     @property
+    def specimen(self) -> Specimen:
+        return self.rules.specimen
+
+    @property
+    def asked_rules(self) -> Rules:
+        """The rules as they were given, before the specimen was recognised."""
+        return self.rules.model_copy(update={"specimen": Specimen.AUTO} if self.specimen_recognised else {})
+
+    @property
     def index_lesion(self) -> Lesion | None:
-        """The lesion of the highest grade group, and among those the largest."""
-        return max(self.lesions, key=lambda lesion: (lesion.grade_group or 0, lesion.area_mm2), default=None)
+        """The largest lesion that sets the slide's grade, or simply the largest if there is no grade."""
+        leading = (each for each in self.lesions if not each.speck and each.grade_group == self.grade_group)
+        return next(leading if self.grade_group else iter(self.lesions), None)
+
+    @property
+    def higher_speck(self) -> Lesion | None:
+        """The speck that would raise the slide's grade most if a reviewer accepted it."""
+        specks = [
+            each for each in self.lesions if each.speck and (each.grade_group or 0) > (self.grade_group or 0)
+        ]
+        return max(specks, key=lambda speck: speck.grade_group or 0, default=None)
 
     @property
     def reviewed(self) -> bool:
@@ -133,52 +176,97 @@ class SlideResult(Record):
 
     @property
     def outlines(self) -> dict[Label, MultiPolygon]:
-        """The cancer under each label, in µm."""
-        return unions(part for lesion in self.lesions for part in lesion.parts.items())
+        """The cancer under each label, on every level, in µm."""
+        return _outlines_of(self.lesions)
 
     @property
     def unreviewed_outlines(self) -> dict[Label, MultiPolygon]:
         return self.review.unreviewed_outlines if self.review else self.outlines
+
+    @property
+    def unreviewed_doubtful(self) -> dict[Label, MultiPolygon]:
+        return self.review.unreviewed_doubtful if self.review else _outlines_of(self.suspicious)
+
+    @property
+    def counted_tissue(self) -> NDArray[np.float32]:
+        """`probabilities.tissue`, without the levels that repeat another."""
+        return (self.layout or Layout()).counted(self.probabilities.tissue, self.probabilities.cell_um)
+
+    @property
+    def counted_lesions(self) -> list[Lesion]:
+        """The lesions, each carried to its spot on `counted_tissue`."""
+        return on_first_levels(self.lesions, self.layout or Layout())
 
     @cached_property
     def tissue_outline(self) -> MultiPolygon:
         """The edge of the tissue, in µm."""
         return trace_tissue(self.probabilities)
 
-    def with_outlines(self, outlines: Outlines) -> Self:
+    def with_rules(self, rules: Rules) -> Self:
+        """Return this slide as its map shows it under these rules, with no review."""
+        layout = self._layout_under(rules)
+        laid_out = self.model_copy(
+            update={
+                "rules": rules.model_copy(update={"specimen": layout.specimen}),
+                "specimen_recognised": rules.specimen is Specimen.AUTO,
+                "layout": layout,
+                "levels": layout.level_count,
+            }
+        )
+        tissue_mm2 = float(laid_out.counted_tissue.sum(dtype=np.float64)) * self.probabilities.cell_mm2
+        traced = trace_foci(self.probabilities, self.frame.bounds, rules)
+        return laid_out.model_copy(update={"tissue_mm2": tissue_mm2}).with_outlines(*traced)
+
+    def with_outlines(
+        self, outlines: Outlines, doubtful: Outlines | None = None, *, confirmed: BaseGeometry | bool = False
+    ) -> Self:
         """Return this slide with the lesions, and all numbers that follow, from these outlines in µm."""
-        cores = find_cores(self.tissue_outline) if self.rules.specimen is Specimen.BIOPSY else []
-        lesions = find_lesions(outlines, self.rules, cores)
-        areas = [(label, part.area) for lesion in lesions for label, part in lesion.parts.items()]
-        assessed_mm2 = self.tissue_mm2 - self.not_assessed.blurred_mm2
+        layout = self.layout or self._layout_under(self.rules)
+        lesions = find_lesions(outlines, self.rules, layout, confirmed=confirmed)
+        grading = grade((amount for lesion in lesions for amount in lesion.amounts_um2), self.rules)
+        groups = [lesion.grade_group or 0 for lesion in lesions if grading and not lesion.speck]
+        assessed_mm2 = self.probabilities.tissue_mm2 - self.not_assessed.blurred_mm2
         is_mostly_unseen = self.status is not Status.OK and self.not_assessed.total_mm2 > assessed_mm2
         inconclusive = is_mostly_unseen and not lesions
         no_cancer = not (lesions or inconclusive) and self.mean_pattern_probability is not None
-        return self.model_copy(
+        changed = self.model_copy(
             update={
                 "review": None,
                 "corrections": None,
                 "inconclusive": inconclusive,
+                "layout": layout,
                 "lesions": lesions,
-                "cores": measure_cores(cores, lesions),
+                "suspicious": find_suspicious(doubtful or {}, self.probabilities, layout),
+                "cores": measure_cores(layout, lesions),
                 "cancer_mm2": float(sum(lesion.area_mm2 for lesion in lesions)),
-                "grade_group": max((lesion.grade_group or 0 for lesion in lesions), default=0) or None,
+                "grade_group": max(groups, default=0) or None,
                 "pattern_percent": dict.fromkeys(map(str, PATTERNS), 0.0)
                 if no_cancer
-                else grade(areas, self.rules).get("pattern_percent"),
+                else grading.get("pattern_percent"),
             }
         )
+        return changed.model_copy(update={"notices": slide_notices(changed)})
+
+    def _layout_under(self, rules: Rules) -> Layout:
+        found = self.probabilities
+        return find_layout(found.tissue, found.cell_um, self.overview, self.overview_mpp, rules)
+
+    def unreviewed_painting(self) -> Painting:
+        return Painting.of(self.unreviewed_outlines, self.frame, self.rules, self.unreviewed_doubtful)
 
     def with_corrections(self, corrections: Corrections | None) -> Self:
         """Return this slide with these edits, in place of any earlier ones, over its unreviewed outlines."""
         if corrections is None or not corrections.edits:
-            return self.with_outlines(self.unreviewed_outlines) if self.review else self
+            return (
+                self.with_outlines(self.unreviewed_outlines, self.unreviewed_doubtful)
+                if self.review
+                else self
+            )
         if corrections.slide != self.source.fingerprint:
             raise UsageError(f"these corrections were made for another slide than {self.name}")
         if self.review and self.review.revision == corrections.revision:
             return self.model_copy(update={"corrections": corrections})
-        painting = Painting.of(self.unreviewed_outlines, self.frame, self.rules)
-        return self.with_painting(painting.after(corrections.edits), corrections)
+        return self.with_painting(self.unreviewed_painting().after(corrections.edits), corrections)
 
     def with_painting(self, painting: Painting, corrections: Corrections) -> Self:
         """The last step of `with_corrections`, for a caller who paints one edit at a time."""
@@ -190,8 +278,11 @@ class SlideResult(Record):
             confirmed_percent=painting.confirmed_percent,
             unreviewed_cancer_mm2=self.review.unreviewed_cancer_mm2 if self.review else self.cancer_mm2,
             unreviewed_outlines=self.unreviewed_outlines,
+            unreviewed_doubtful=self.unreviewed_doubtful,
         )
-        corrected = self.with_outlines(painting.outlines)
+        corrected = self.with_outlines(
+            painting.outlines, painting.doubtful_outlines, confirmed=painting.confirmed
+        )
         return corrected.model_copy(update={"review": review, "corrections": corrections})
 
     def save(self, folder: StrPath) -> Path:
@@ -215,3 +306,7 @@ class SlideResult(Record):
         from glandmap.results.notebook import render_for_notebook
 
         return render_for_notebook(self)
+
+
+def _outlines_of(marks: Iterable[Marked]) -> dict[Label, MultiPolygon]:
+    return unions(part for mark in marks for part in mark.all_parts.items())

@@ -103,7 +103,7 @@ class Editor:
     def _load(self) -> None:
         self._loaded = result = load_result(self.folder)
         mapping = _mapping(result.model_dump(mode="json", exclude={"lesions"}))
-        self._blank = Painting.of(result.unreviewed_outlines, result.frame, result.rules)
+        self._blank = result.unreviewed_painting()
         self._history = []
         self.latest = self._painted(read_corrections(self.folder), (), mapping)
 
