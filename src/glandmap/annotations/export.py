@@ -1,21 +1,24 @@
-"""Writing outlines for QuPath and ImageScope. Both count level-0 pixels from the scanned box's corner."""
+"""Writing outlines for QuPath and ImageScope. Both count level-0 pixels."""
 
 import html
 import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
+from pathlib import Path
 
 import shapely
 from shapely import LinearRing, MultiPolygon, Polygon
+from shapely.affinity import translate
 from shapely.geometry.base import BaseGeometry
 
 from glandmap.annotations.polygons import polygons_in, repaired
 from glandmap.files import StrPath, write_file
-from glandmap.geometry import PixelFrame
+from glandmap.geometry import PixelFrame, Scene
 
 DECIMALS = 2  # of a pixel, as QuPath keeps them
 
@@ -33,9 +36,39 @@ class Outline:
     measurements: Mapping[str, float | None] = field(default_factory=dict)
 
 
+def outline_writers(
+    stem: str, outlines: Sequence[Outline], frame: PixelFrame, *, imagescope: bool = True
+) -> dict[str, Callable[[Path], None]]:
+    """Return each file's name and writer: `stem`.geojson and .xml, and a GeoJSON for each of several scenes.
+
+    QuPath opens a scene as an image of its own. The first two files hold all outlines, and fit the largest.
+    """
+    writers: dict[str, Callable[[Path], None]] = {
+        f"{stem}.geojson": partial(write_qupath, outlines=outlines, frame=frame)
+    }
+    if imagescope:
+        writers[f"{stem}.xml"] = partial(write_imagescope, outlines=outlines, frame=frame)
+    for scene in frame.scenes:
+        own = _on_scene(outlines, scene)
+        writers[f"{stem}.{scene.tag}.geojson"] = partial(write_qupath, outlines=own, frame=scene.frame)
+    return writers
+
+
+def _on_scene(outlines: Iterable[Outline], scene: Scene) -> list[Outline]:
+    """Return the outlines' parts on a scene, counted from its corner."""
+    bounds = scene.bounds
+    box = shapely.box(bounds.left, bounds.top, bounds.left + bounds.width, bounds.top + bounds.height)
+    return [
+        replace(outline, geometry=translate(outline.geometry & box, -bounds.left, -bounds.top))
+        for outline in outlines
+        if box.intersects(outline.geometry)
+    ]
+
+
 def write_qupath(path: StrPath, outlines: Iterable[Outline], frame: PixelFrame) -> None:
     """Write GeoJSON for QuPath 0.4 and later: one annotation an outline."""
-    features = ",\n".join(_feature(outline, parts) for outline, parts in _in_pixels(outlines, frame))
+    placed = _in_pixels(outlines, frame, frame.qupath_corner_px)
+    features = ",\n".join(_feature(outline, parts) for outline, parts in placed)
     write_file(path, f'{{"type": "FeatureCollection", "features": [\n{features}\n]}}\n')
 
 
@@ -60,14 +93,18 @@ def write_imagescope(path: StrPath, outlines: Iterable[Outline], frame: PixelFra
     write_file(path, "\n".join([*lines, "</Annotations>\n"]))
 
 
-def _in_pixels(outlines: Iterable[Outline], frame: PixelFrame) -> Iterator[tuple[Outline, list[Polygon]]]:
+def _in_pixels(
+    outlines: Iterable[Outline], frame: PixelFrame, corner_px: tuple[int, int] = (0, 0)
+) -> Iterator[tuple[Outline, list[Polygon]]]:
     """Yield the outlines that have an area, with their parts rounded and still valid."""
     mpp = frame.mpp_x, frame.mpp_y
     for outline in outlines:
-        rounded = shapely.transform(outline.geometry, lambda xy: (xy / mpp).round(DECIMALS))
+        rounded = shapely.transform(outline.geometry, lambda xy: (xy / mpp - corner_px).round(DECIMALS))
         if not (isinstance(rounded, Polygon | MultiPolygon) and rounded.is_valid):
             # Plain rounding made edges cross. Snap rounding never does, but is many times slower.
-            exact = shapely.transform(MultiPolygon(polygons_in(outline.geometry)), lambda xy: xy / mpp)
+            exact = shapely.transform(
+                MultiPolygon(polygons_in(outline.geometry)), lambda xy: xy / mpp - corner_px
+            )
             rounded = shapely.set_precision(repaired(exact), 10**-DECIMALS)
         if parts := polygons_in(rounded):
             yield outline, parts

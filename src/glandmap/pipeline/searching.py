@@ -11,8 +11,8 @@ from glandmap.components.outputs import PLOT_ENDING, THRESHOLDS_ENDING
 from glandmap.errors import FileError, blaming
 from glandmap.results.file_names import CASE
 from glandmap.results.store import own_pictures
-from glandmap.slides import SLIDE_SUFFIXES
-from glandmap.slides.members import is_dicom, member_files
+from glandmap.slides import is_chunked_folder, is_slide_file
+from glandmap.slides.members import data_folder, is_dicom, member_files
 
 
 class Found(NamedTuple):
@@ -37,6 +37,9 @@ def _search(folder: Path, visited: set[str], own: set[Path]) -> Iterator[Found]:
     visited.add(real)
     try:
         with blaming(folder, "read"):
+            if is_chunked_folder(folder):
+                yield Found(folder)
+                return
             entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
             subfolders = set(filter(Path.is_dir, entries))
             own = own | own_pictures(folder) | _case_files(folder) | _component_plots(entries)
@@ -45,8 +48,7 @@ def _search(folder: Path, visited: set[str], own: set[Path]) -> Iterator[Found]:
         yield Found(folder, error.cause)
         return
     yield from map(Found, slides)
-    mrxs_data = {path.with_suffix("") for path in slides if path.suffix.lower() == ".mrxs"}
-    for subfolder in sorted(subfolders - mrxs_data):
+    for subfolder in sorted(subfolders - set(map(data_folder, slides))):
         yield from _search(subfolder, visited, own)
 
 
@@ -68,7 +70,7 @@ def _slides_among(files: list[Path], folder: Path) -> list[Path]:
     slides = []
     # An index comes before the pictures that it lists.
     for path in sorted(files, key=lambda path: path.suffix.lower() not in (".vms", ".vmu")):
-        if path not in members and (path.suffix.lower() in SLIDE_SUFFIXES or is_dicom(path)):
+        if path not in members and is_slide_file(path):
             slides.append(path)
             members.update(member_files(path))
     return [folder] if len(slides) == 1 and is_dicom(slides[0]) else sorted(slides)

@@ -2,7 +2,7 @@ from .blur import find_blur
 from .colour import without_black_filling
 from .cover import classify_cover
 from .describe import describe_slide
-from .formats import SLIDE_SUFFIXES
+from .formats import SLIDE_SUFFIXES, is_chunked_folder, is_slide_file
 from .formats.lzw import unpack_lzw
 from .formats.tiff_scale import tiff_pixel_size
 from .ome import write_ome_pyramid
@@ -22,6 +22,8 @@ __all__ = [
     "find_blur",
     "find_tissue",
     "given_pixel_size",
+    "is_chunked_folder",
+    "is_slide_file",
     "open_slide",
     "tiff_pixel_size",
     "unpack_lzw",

@@ -18,6 +18,7 @@ _AREAS = {"tissue_mm2": Cover.TISSUE, "ink_mm2": Cover.INK, "unreadable_mm2": Co
 def describe_slide(path: StrPath, mpp: float | None = None) -> dict[str, Any]:
     """Return a slide's format, size, levels, scale and areas, ready for JSON.
 
+    Size, levels and scale are those of the largest scene, and areas those of all scenes together.
     What cannot be known is None, and `problem` says why: the scale is not stated, or the stain is not H&E.
     """
     given = given_pixel_size(mpp)
@@ -36,7 +37,10 @@ def describe_slide(path: StrPath, mpp: float | None = None) -> dict[str, Any]:
             "mpp_y": pixel_size.y,
             "mpp_source": pixel_size.source,
         }
-        bounds = slide.frame.bounds
+        scenes = slide.frame.scenes or [slide.frame.as_scene()]
+        for described, scene in zip(facts["scenes"], scenes, strict=True):
+            described["mpp"] = scene.frame.mpp
+        bounds = scenes[0].bounds
         facts |= {"width_mm": bounds.width / UM_PER_MM, "height_mm": bounds.height / UM_PER_MM}
         try:
             tissue = find_tissue(slide)
@@ -46,9 +50,19 @@ def describe_slide(path: StrPath, mpp: float | None = None) -> dict[str, Any]:
 
 
 def _layout(source: Source) -> dict[str, Any]:
+    scenes = [
+        {"number": scan.number, "width_px": scan.levels[0].x.size, "height_px": scan.levels[0].y.size}
+        for scan in source.scans
+    ]
     levels = [
         {"width_px": level.x.size, "height_px": level.y.size, "downsample": level.x.downsample}
-        for level in source.levels
+        for level in source.scans[0].levels
     ]
-    base = source.levels[0]
-    return {"format": source.format, "width_px": base.x.size, "height_px": base.y.size, "levels": levels}
+    return {
+        "format": source.format,
+        "width_px": scenes[0]["width_px"],
+        "height_px": scenes[0]["height_px"],
+        "levels": levels,
+        "scenes": [scene | {"mpp": None} for scene in scenes],
+        "notices": [notice.model_dump() for notice in source.notices],
+    }

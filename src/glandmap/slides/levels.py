@@ -113,6 +113,15 @@ class Level(ABC):
         """Return this level at half the scale, made in the cheapest way that the format allows."""
         return _Halved(self)
 
+    def halved_to(self, downsample_y: float, downsample_x: float) -> "Level":
+        """Return this level, halved for as long as it stays as fine as that."""
+        level = self
+        while 2 * level.y.downsample <= downsample_y and 2 * level.x.downsample <= downsample_x:
+            if min(level.y.size, level.x.size) < 2:
+                break
+            level = level.halved()
+        return level
+
     def blank_tile(self, row: int, column: int, *, unreadable: bool) -> Pixels:
         shape = self.y.tile_size(row), self.x.tile_size(column)
         return Pixels(white(*shape), np.ones(shape, bool) if unreadable else None)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 _DICOM_MARK_AT = 128
+_DATA_FOLDERS = {".mrxs": "{}", ".vsi": "_{}_", ".dzi": "{}_files", ".oif": "{}.oif.files"}
 
 
 def member_files(path: Path) -> list[Path]:
@@ -23,6 +24,12 @@ def member_files(path: Path) -> list[Path]:
             (files for files in _dicom_slides(folder, folder.stat().st_mtime_ns) if path in files), [path]
         )
     return [path]
+
+
+def data_folder(path: Path) -> Path | None:
+    """Return the folder in which a slide of this name would keep its pixels, if it is of such a format."""
+    name = _DATA_FOLDERS.get(path.suffix.lower())
+    return path.with_name(name.format(path.stem)) if name else None
 
 
 def is_dicom(path: Path) -> bool:

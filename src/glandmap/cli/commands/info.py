@@ -70,9 +70,14 @@ def _slide_lines(facts: Facts) -> Lines:
         sides = " × ".join(dict.fromkeys(f"{facts[side]:.4g}" for side in ("mpp_x", "mpp_y")))
         yield "Pixel", f"{sides} µm ({facts['mpp_source']})"
     yield "Levels", ", ".join(f"1:{level['downsample']:.3g}" for level in facts["levels"])
+    if len(facts["scenes"]) > 1:
+        for scene in sorted(facts["scenes"], key=itemgetter("number")):
+            scale = f" of {scene['mpp']:.4g} µm" if scene["mpp"] else ""
+            yield "Scenes", f"{scene['number']}: {scene['width_px']:,} × {scene['height_px']:,} px{scale}"
     for name, area in facts.items():
         if name.endswith("_mm2") and area is not None and (area or name == "tissue_mm2"):
             yield name.removesuffix("_mm2").capitalize(), _mm2(area)
+    yield from (("Notice", notice["message"]) for notice in facts["notices"])
     if facts["problem"]:
         yield "Problem", f"It {facts['problem']}"
 

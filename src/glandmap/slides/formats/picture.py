@@ -1,17 +1,25 @@
-"""Plain PNG and JPEG pictures, which can only be decoded whole."""
+"""Plain pictures, which can only be decoded whole."""
 
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, JpegImagePlugin, PngImagePlugin
+from PIL import BmpImagePlugin, Image, Jpeg2KImagePlugin, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
 from glandmap.geometry import UM_PER_INCH
-from glandmap.slides.formats.source import Source, refuse_large_picture
+from glandmap.slides.formats.source import Scan, Source, refuse_large_picture
 from glandmap.slides.levels import Axis, Level, TileCache
 from glandmap.slides.pixels import Pixels, to_rgb
 from glandmap.slides.scale import resolution_pixel_size
 
 _TILE_PX = 1024
+# `Image.open` would apply Pillow's own limit on size, which is lower than ours.
+_READERS = {
+    "PNG": PngImagePlugin.PngImageFile,
+    "JPEG": JpegImagePlugin.JpegImageFile,
+    "JPEG 2000": Jpeg2KImagePlugin.Jpeg2KImageFile,
+    "BMP": BmpImagePlugin.BmpImageFile,
+    "WebP": WebPImagePlugin.WebPImageFile,
+}
 
 
 class _PictureLevel(Level):
@@ -28,13 +36,11 @@ class _PictureLevel(Level):
 
 
 def open_picture(path: Path, format_name: str) -> Source:
-    # `Image.open` would apply Pillow's own limit on size, which is lower than ours.
-    reader = PngImagePlugin.PngImageFile if format_name == "PNG" else JpegImagePlugin.JpegImageFile
     with path.open("rb") as file:
-        image = reader(file)
+        image = _READERS[format_name](file)
         refuse_large_picture(image.height, image.width)
         image.load()
     # A JPEG's density is a whole number of dots that editors set for printing, so it is never trusted.
     dpi = image.info.get("dpi") if format_name == "PNG" else None
     pixel_size = resolution_pixel_size(dpi[0], dpi[1], UM_PER_INCH) if dpi else None
-    return Source(format_name, [_PictureLevel(image)], pixel_size, image.close)
+    return Source(format_name, [Scan([_PictureLevel(image)], pixel_size)], image.close)

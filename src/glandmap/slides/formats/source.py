@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from glandmap.errors import FileError, UnusableError, blaming
 from glandmap.files import StrPath
+from glandmap.notices import Notice
 from glandmap.slides.levels import Level
 from glandmap.slides.scale import PixelSize
 
@@ -17,14 +18,28 @@ LARGEST_SIDE_PX = 2_000_000
 
 
 @dataclass(frozen=True)
-class Source:
-    """An open file. It holds nothing that could identify a patient. Levels run from fine to coarse."""
+class Scan:
+    """One scene's levels, from fine to coarse. `number` is its place among the file's scenes, from 1."""
 
-    format: str
     levels: Sequence[Level]
     pixel_size: PixelSize | None
+    number: int = 1
+
+
+@dataclass(frozen=True)
+class Source:
+    """An open file, its largest scene first. It holds nothing that could identify a patient."""
+
+    format: str
+    scans: Sequence[Scan]
     close: Callable[[], None] = lambda: None
     origin_px: tuple[int, int] = (0, 0)
+    qupath_corner_px: tuple[int, int] = (0, 0)
+    notices: Sequence[Notice] = ()
+
+    @property
+    def pixel_size(self) -> PixelSize | None:
+        return self.scans[0].pixel_size
 
 
 @contextmanager

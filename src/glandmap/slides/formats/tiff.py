@@ -1,8 +1,8 @@
-"""TIFF, BigTIFF, OME-TIFF and SVS: finding the pyramid among a file's pictures."""
+"""TIFF, BigTIFF, OME-TIFF, QPTIFF and SVS."""
 
 import operator
 import struct
-from collections.abc import Sequence
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,33 +11,57 @@ import tifffile
 
 from glandmap.errors import UnusableError
 from glandmap.slides.formats.source import Source
-from glandmap.slides.formats.tiff_levels import TiffBytes, tiff_levels
-from glandmap.slides.formats.tiff_scale import tiff_pixel_size
+from glandmap.slides.formats.tiff_pieces import TiffBytes
+from glandmap.slides.formats.tiff_scenes import tiff_scans
 
 _DESCRIPTION_TAG = 270
-# The pages of one level: one with all the colours, or three with one each.
-Pages = Sequence[Any]
+_OWN_VENDORS = (None, "generic-tiff", "aperio")
 
 
 def open_tiff(path: Path) -> Source:
-    with tifffile.TiffFile(path) as tiff:
-        if not (tiff.is_svs or tiff.is_ome):
-            from glandmap.slides.formats.vendor import open_vendor, vendor_of
-
-            if vendor_of(path) not in (None, "generic-tiff", "aperio"):
-                return open_vendor(path)
+    # tifffile goes by the name to tell NDPI, whose offsets no other TIFF has.
+    if path.suffix.lower() == ".ndpi" and _is_for_openslide(path):
+        return _open_with_openslide(path)
+    with tifffile.TiffFile(path, is_ndpi=False) as tiff, ExitStack() as on_failure:
+        name = _format_name(tiff)
+        if name == "TIFF" and _is_for_openslide(path):
+            return _open_with_openslide(path)
         _refuse_cut_off(tiff)
-        pyramid = _pyramid(tiff)
-        base = pyramid[0][0].keyframe
-        name = "OME-TIFF" if tiff.is_ome else "Aperio SVS" if tiff.is_svs else "TIFF"
-        pixel_size = tiff_pixel_size(tiff, base)
         file = TiffBytes(path)
-        try:
-            levels = tiff_levels(file, pyramid)
-        except BaseException:
-            file.close()
-            raise
-        return Source(name, levels, pixel_size, file.close)
+        on_failure.callback(file.close)
+        scans, notices = tiff_scans(tiff, file)
+        corner = _qupath_corner(path, tiff.pages.first) if name == "TIFF" else (0, 0)
+        on_failure.pop_all()
+        return Source(name, scans, file.close, qupath_corner_px=corner, notices=notices)
+
+
+def _format_name(tiff: tifffile.TiffFile) -> str:
+    kinds = {"OME-TIFF": tiff.is_ome, "Aperio SVS": tiff.is_svs, "QPTIFF": tiff.is_qpi}
+    return next((name for name, is_kind in kinds.items() if is_kind), "TIFF")
+
+
+def _is_for_openslide(path: Path) -> bool:
+    from glandmap.slides.formats.vendor import vendor_of
+
+    return vendor_of(path) not in _OWN_VENDORS
+
+
+def _open_with_openslide(path: Path) -> Source:
+    from glandmap.slides.formats.vendor import open_vendor
+
+    try:
+        return open_vendor(path)
+    except UnusableError:
+        with tifffile.TiffFile(path) as tiff:
+            _refuse_cut_off(tiff)
+        raise
+
+
+def _qupath_corner(path: Path, first: Any) -> tuple[int, int]:
+    """OpenSlide bounds a plain TIFF by the tiles that it has, and QuPath shows only what is in bounds."""
+    from glandmap.slides.formats.vendor import bounds_corner
+
+    return bounds_corner(path) if first.is_tiled and not all(first.databytecounts) else (0, 0)
 
 
 def _refuse_cut_off(tiff: tifffile.TiffFile) -> None:
@@ -63,50 +87,3 @@ def _end(page: Any) -> int:
         if code == _DESCRIPTION_TAG and length > layout.tagoffsetthreshold:
             end = max(end, struct.unpack(layout.offsetformat, value)[0] + length)
     return end
-
-
-def _pyramid(tiff: tifffile.TiffFile) -> list[Pages]:
-    """Return the largest picture and its reduced copies, without thumbnails, labels or photographs."""
-    main = max(tiff.series, key=lambda series: series.keyframe.imagewidth * series.keyframe.imagelength)
-    pyramid = [_colour_pages(level) for level in main.levels]
-    base = main.keyframe
-    if not tiff.is_ome:
-        others = [*(base.pages or ()), *(page.aspage() for page in tiff.pages)]
-        pyramid += [[page] for page in others if len(pyramid[0]) == 1]
-    by_width = {base.imagewidth: pyramid[0]}
-    for pages in pyramid[1:]:
-        if _is_reduced_copy(pages[0].keyframe, base):
-            by_width.setdefault(pages[0].keyframe.imagewidth, pages)
-    return [by_width[width] for width in sorted(by_width, reverse=True)]
-
-
-def _colour_pages(series: tifffile.TiffPageSeries) -> Pages:
-    """Return the pages of the first focal plane and time."""
-    pages = list(series.pages)
-    if any(page is None or page.parent is not series.parent for page in pages):
-        raise UnusableError("is one part of an image that is spread over several files; save it as one file")
-    if series.keyframe.samplesperpixel > 1 or len(pages) == 1:
-        return pages[:1]
-    outer = [(axis, size) for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YXS"]
-    stride = 1
-    for axis, size in reversed(outer):
-        if axis == "C" and size == 3:
-            return pages[: 3 * stride : stride]
-        if axis == "C" and size > 1:
-            raise UnusableError(f"is not H&E: it has {size} channels, as fluorescence does, and not RGB")
-        stride *= size
-    return pages[:1]
-
-
-def _is_reduced_copy(page: Any, base: Any) -> bool:
-    if not 0 < page.imagewidth < base.imagewidth or page.samplesperpixel != base.samplesperpixel:
-        return False
-    if page.is_mask or page.is_tiled != base.is_tiled:
-        return False
-    if not (page.is_tiled or page.is_reduced or page.is_subifd):
-        return False
-    if page.description.lower().rpartition("\n")[2].startswith(("label", "macro")):
-        return False
-    # Each side may have been rounded by a pixel.
-    slack = 1 + base.imagelength / base.imagewidth
-    return abs(page.imagewidth * base.imagelength / base.imagewidth - page.imagelength) <= slack

@@ -6,15 +6,20 @@ from typing import Any
 
 import cv2
 import numpy as np
-import simplejpeg
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, PHOTOMETRIC, TIFF
 
 from glandmap.errors import UnusableError
+from glandmap.slides.formats.jpeg import JpegDecoder
 from glandmap.slides.formats.lzw import unpack_lzw
-from glandmap.slides.pixels import WHITE, Rgb, halved, to_rgb
+from glandmap.slides.pixels import WHITE, Rgb, from_ycbcr, halved, to_rgb
 
-_JPEG_2000 = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.APERIO_JP2000_RGB, COMPRESSION.JPEG2000)
+_JPEG_2000 = (
+    COMPRESSION.APERIO_JP2000_YCBC,
+    COMPRESSION.JPEG_2000_LOSSY,
+    COMPRESSION.APERIO_JP2000_RGB,
+    COMPRESSION.JPEG2000,
+)
 _LARGEST_SHRINK = 8
 # What the decoders raise on damaged data.
 DECODING_ERRORS = (
@@ -27,41 +32,40 @@ DECODING_ERRORS = (
     MemoryError,
     cv2.error,
 )
-_JPEG_START = b"\xff\xd8"
-# Adobe's marker, saying that the samples are RGB. Without it a decoder takes them for YCbCr.
-_JPEG_IS_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 _READABLE_COLOURS = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
 
 
 class Codec:
     """Decodes the tiles or strips of one page. Threads may share it."""
 
-    def __init__(self, page: Any, bits: int) -> None:
+    def __init__(self, page: Any, bits: int, *, is_ycbcr: bool = False) -> None:
         _refuse_unreadable(page)
         self.page = page
-        self.across = -(-page.imagewidth // page.tilewidth) if page.is_tiled else 1
         self.is_raw = page.compression == COMPRESSION.NONE and page.bitspersample == 8 * page.dtype.itemsize
         is_rgb8 = page.shaped[-1] == 3 and page.bitspersample == 8
+        is_grey8 = page.shaped[-1] == 1 and page.bitspersample == 8
         self.is_raw_rgb = is_rgb8 and self.is_raw and page.photometric == PHOTOMETRIC.RGB
-        self._is_jpeg = is_rgb8 and page.compression == COMPRESSION.JPEG
-        self._is_jpeg_2000 = is_rgb8 and page.compression in _JPEG_2000
+        self.is_jpeg = (is_rgb8 or is_grey8) and page.compression == COMPRESSION.JPEG
+        self.is_jpeg_2000 = is_rgb8 and page.compression in _JPEG_2000
         # tifffile reads these from the file on first use, and the file is about to be closed.
         self._decode_any = page.decode
         self._palette = page.colormap if page.photometric == PHOTOMETRIC.PALETTE else None
         self._bits = bits
-        marker = _JPEG_IS_RGB if self._is_jpeg and page.photometric == PHOTOMETRIC.RGB else b""
-        self._jpeg_header = _JPEG_START + marker + (page.jpegtables or b"")[2:-2]
+        self._is_ycbcr = is_ycbcr
+        self._jpeg = JpegDecoder(page.jpegtables, is_grey=is_grey8, is_ycbcr=is_ycbcr)
 
     def can_shrink(self, shrink: int) -> bool:
         fits = self.page.is_tiled and self.page.tilewidth % shrink == self.page.tilelength % shrink == 0
-        return (self._is_jpeg or self._is_jpeg_2000) and fits and shrink <= _LARGEST_SHRINK
+        return (self.is_jpeg or self.is_jpeg_2000) and fits and shrink <= _LARGEST_SHRINK
 
     def decode(self, pieces: Sequence[bytes], index: int, shrink: int) -> Rgb:
         """Decode one tile, which is stored as one piece or as one piece a colour."""
-        if self._is_jpeg:
-            return self._decode_jpeg(pieces[0], shrink)
-        if self._is_jpeg_2000:
-            return self._decode_jpeg_2000(pieces[0], index, shrink)
+        if self.is_jpeg:
+            size = (self.page.tilelength // shrink, self.page.tilewidth // shrink) if shrink > 1 else ()
+            planes = [self._jpeg.decode(piece, *size) for piece in pieces]
+            return planes[0] if planes[0].shape[2] == 3 else self.to_rgb(planes)
+        if self.is_jpeg_2000 and shrink > 1:
+            return self.to_rgb([_decode_reduced_jpeg_2000(pieces[0], shrink)])
         if self.is_raw_rgb:
             return np.frombuffer(pieces[0], np.uint8).reshape(-1, self.page.tilewidth, 3)
         return self.to_rgb([self.decode_samples(piece, index) for piece in pieces])
@@ -74,6 +78,8 @@ class Codec:
         # A fourth sample of no stated meaning is padding.
         colours = samples.shape[2] - sum(meaning == 0 for meaning in self.page.extrasamples)
         rgb = to_rgb(samples[..., :colours], bits=self._bits, premultiplied=1 in self.page.extrasamples)
+        if self._is_ycbcr:
+            return from_ycbcr(rgb)
         return WHITE - rgb if self.page.photometric == PHOTOMETRIC.MINISWHITE else rgb
 
     def decode_samples(self, data: bytes, index: int) -> NDArray[Any]:
@@ -84,21 +90,6 @@ class Codec:
             if page.bitspersample == 8:
                 return TIFF.UNPREDICTORS[page.predictor](rows.reshape(len(rows), -1, page.shaped[-1]), axis=1)
         return self._decode_any(data, index, jpegtables=page.jpegtables)[0][0]
-
-    def _decode_jpeg(self, data: bytes, shrink: int) -> Rgb:
-        # Unlike other decoders, this one fails on damaged data instead of inventing pixels.
-        stream = self._jpeg_header + data[2:] if data.startswith(_JPEG_START) else data
-        if shrink == 1:
-            return simplejpeg.decode_jpeg(stream)
-        rows, columns = self.page.tilelength // shrink, self.page.tilewidth // shrink
-        return simplejpeg.decode_jpeg(stream, min_height=rows, min_width=columns)
-
-    def _decode_jpeg_2000(self, data: bytes, index: int, shrink: int) -> Rgb:
-        rgb = self.decode_samples(data, index) if shrink == 1 else _decode_reduced_jpeg_2000(data, shrink)
-        # Both decoders convert YCbCr themselves only if it is subsampled, which byte 46 tells.
-        if self.page.compression == COMPRESSION.APERIO_JP2000_YCBC and data[46] == 1:
-            return np.asarray(cv2.cvtColor(rgb[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB))
-        return rgb
 
 
 def _decode_reduced_jpeg_2000(data: bytes, shrink: int) -> Rgb:

@@ -1,69 +1,58 @@
 """The tiles or strips of one TIFF level, read straight from the file."""
 
 import math
-import os
-import threading
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from tifffile import COMPRESSION
 
 from glandmap.errors import UnusableError
+from glandmap.slides.formats.copies import has_the_same_colours
 from glandmap.slides.formats.source import refuse_large_picture
 from glandmap.slides.formats.tiff_codecs import DECODING_ERRORS, Codec
-from glandmap.slides.levels import Axis, Level, TileCache
+from glandmap.slides.formats.tiff_coding import holds_ycbcr, sample_bits
+from glandmap.slides.formats.tiff_pieces import Pages, Pieces, TiffBytes
+from glandmap.slides.levels import Axis, Level, Span, TileCache
 from glandmap.slides.pixels import Pixels, Rgb, halved
+from glandmap.slides.resample import Sampling, resample
 
 # A strip serves a whole row of reads, so all the strips under one are worth keeping.
 _STRIP_CACHE_BYTES = 400_000_000
 _RAW_TILE_ROWS, _RAW_TILE_COLUMNS = 256, 1024
 _RAW_TILES_A_READ = 8
-_PROBED_PIECES, _PROBED_BYTES = 7, 2**22
 
 
-class TiffBytes:
-    """A file that threads read at any offset."""
+@dataclass(frozen=True)
+class _Finer:
+    """What a reduced level's lost tiles are made from: the next finer level, wherever level 0 has pixels."""
 
-    def __init__(self, path: Path) -> None:
-        self._file = path.open("rb", buffering=0)
-        self._lock = threading.Lock()
+    level: Level
+    base: Pieces
 
-    def read(self, offset: int, count: int) -> bytes:
-        if hasattr(os, "pread"):
-            return os.pread(self._file.fileno(), count, offset)
-        with self._lock:  # Windows has no pread.
-            self._file.seek(offset)
-            return self._file.read(count)
-
-    def close(self) -> None:
-        self._file.close()
-
-
-class _Plane:
-    """The stored pieces, row by row, of all colours or of one."""
-
-    def __init__(self, page: Any, index: int) -> None:
-        count = math.prod(page.keyframe.chunked) // page.keyframe.shaped[0]
-        pieces = slice(index * count, (index + 1) * count)
-        self.offsets = np.array(page.dataoffsets[pieces], np.int64)
-        self.sizes = np.array(page.databytecounts[pieces], np.int64)
-        if not len(self.offsets) == len(self.sizes) == count:
-            raise UnusableError("is damaged: it lists fewer tiles than its size needs")
+    def has_pixels(self, y: Axis, rows: Span, x: Axis, columns: Span) -> bool:
+        under = tuple(
+            slice(
+                int(span.start * axis.downsample / tile_px), math.ceil(span.stop * axis.downsample / tile_px)
+            )
+            for axis, span, tile_px in ((y, rows, self.base.rows_px), (x, columns, self.base.columns_px))
+        )
+        return bool(self.base.is_present[under].any())
 
 
 class _CodedLevel(Level):
     """Tiles or strips that are decoded one at a time, at 1/`shrink` of their stored size."""
 
     def __init__(
-        self, file: TiffBytes, planes: Sequence[_Plane], codec: Codec, y: Axis, x: Axis, shrink: int = 1
+        self, pieces: Pieces, codec: Codec, y: Axis, x: Axis, finer: _Finer | None, shrink: int = 1
     ) -> None:
         super().__init__(y, x)
-        self._file = file
-        self._planes = planes
+        self._pieces = pieces
         self._codec = codec
+        self._finer = finer
         self._shrink = shrink
         if not codec.page.is_tiled:
             self.cache_bytes = _STRIP_CACHE_BYTES
@@ -72,25 +61,35 @@ class _CodedLevel(Level):
         if not self._codec.can_shrink(2 * self._shrink):
             return super().halved()
         y, x = (axis.halved(tile=axis.tile // 2) for axis in (self.y, self.x))
-        return _CodedLevel(self._file, self._planes, self._codec, y, x, 2 * self._shrink)
+        return _CodedLevel(self._pieces, self._codec, y, x, self._finer, 2 * self._shrink)
 
     def tile(self, row: int, column: int, cache: TileCache) -> Pixels:
-        index = row * self._codec.across + column
-        try:
-            pieces = [self._file.read(plane.offsets[index], plane.sizes[index]) for plane in self._planes]
-            if not all(pieces):
-                return self.blank_tile(row, column, unreadable=any(p.sizes[index] for p in self._planes))
-            rgb = self._codec.decode(pieces, index, self._shrink)
-        except DECODING_ERRORS:
-            return self.blank_tile(row, column, unreadable=True)
-        is_whole = rgb.shape == (self.y.tile, self.x.tile, 3)
-        if is_whole or self._covers(rgb, row, column):
+        is_present = bool(self._pieces.is_present[row, column])
+        if is_present and (rgb := self._decoded(row, column)) is not None:
             return Pixels(rgb)
-        return self.blank_tile(row, column, unreadable=True)
+        rows, columns = self.y.tile_span(row), self.x.tile_span(column)
+        if self._finer is None or not self._finer.has_pixels(self.y, rows, self.x, columns):
+            return self.blank_tile(row, column, unreadable=is_present)
+        finer = self._nearest_finer
+        y = Sampling(rows, 0, self.y.downsample / finer.y.downsample)
+        return resample(finer, y, Sampling(columns, 0, self.x.downsample / finer.x.downsample), cache)
 
-    def _covers(self, rgb: Rgb, row: int, column: int) -> bool:
+    @cached_property
+    def _nearest_finer(self) -> Level:
+        assert self._finer is not None
+        return self._finer.level.halved_to(self.y.downsample, self.x.downsample)
+
+    def _decoded(self, row: int, column: int) -> Rgb | None:
+        index = row * self._pieces.across + column
+        try:
+            stored = self._pieces.read(index)
+            if not all(stored):
+                return None
+            rgb = self._codec.decode(stored, index, self._shrink)
+        except DECODING_ERRORS:
+            return None
         rows, columns = self.y.tile_size(row), self.x.tile_size(column)
-        return rgb[:rows, :columns].shape == (rows, columns, 3)
+        return rgb if rgb[:rows, :columns].shape == (rows, columns, 3) else None
 
 
 class _RawTileLevel(Level):
@@ -129,76 +128,69 @@ class _RawTileLevel(Level):
 class _RawStripLevel(Level):
     """Uncompressed strips. Any part of a row can be read alone, even where one strip holds the slide."""
 
-    def __init__(self, file: TiffBytes, planes: Sequence[_Plane], codec: Codec, y: Axis, x: Axis) -> None:
+    def __init__(self, pieces: Pieces, codec: Codec, y: Axis, x: Axis) -> None:
         super().__init__(
             Axis(y.size, _RAW_TILE_ROWS, y.downsample), Axis(x.size, _RAW_TILE_COLUMNS, x.downsample)
         )
-        self._file = file
-        self._planes = planes
+        self._pieces = pieces
         self._codec = codec
         self._strip_rows = y.tile
         self._dtype = np.dtype(codec.page.dtype).newbyteorder(codec.page.parent.byteorder)
         self._pixel_bytes = self._dtype.itemsize * codec.page.shaped[-1]
         stored_rows = np.minimum(y.tile, y.size - np.arange(0, y.size, y.tile))
         needed = stored_rows * x.size * self._pixel_bytes
-        if any(((plane.sizes > 0) & (plane.sizes < needed)).any() for plane in planes):
+        if ((pieces.sizes > 0) & (pieces.sizes < needed)).any():
             raise UnusableError("is damaged: it holds fewer pixels than its size needs")
 
     def tile(self, row: int, column: int, cache: TileCache) -> Pixels:
         try:
-            return Pixels(self._codec.to_rgb([self._samples(plane, row, column) for plane in self._planes]))
+            planes = range(len(self._pieces.sizes))
+            return Pixels(self._codec.to_rgb([self._samples(plane, row, column) for plane in planes]))
         except DECODING_ERRORS:
             return self.blank_tile(row, column, unreadable=True)
 
-    def _samples(self, plane: _Plane, row: int, column: int) -> NDArray[Any]:
+    def _samples(self, plane: int, row: int, column: int) -> NDArray[Any]:
         rows, columns = self.y.tile_span(row), self.x.tile_span(column)
         strips, within = np.divmod(np.arange(*rows), self._strip_rows)
-        starts = plane.offsets[strips] + (within * self.x.size + columns.start) * self._pixel_bytes
+        starts = (
+            self._pieces.offsets[plane, strips] + (within * self.x.size + columns.start) * self._pixel_bytes
+        )
         count = columns.size * self._pixel_bytes
         absent = b"\xff" * count
-        stored = zip(starts.tolist(), plane.sizes[strips].tolist(), strict=True)
-        data = b"".join([self._file.read(start, count) if size else absent for start, size in stored])
+        stored = zip(starts.tolist(), self._pieces.sizes[plane, strips].tolist(), strict=True)
+        data = b"".join([self._pieces.file.read(start, count) if size else absent for start, size in stored])
         return np.frombuffer(data, self._dtype).reshape(rows.size, columns.size, self._codec.page.shaped[-1])
 
 
-def tiff_levels(file: TiffBytes, pyramid: Sequence[Sequence[Any]]) -> list[Level]:
-    """Return a pyramid's levels, each of which is held by one page, or by one page a colour."""
-    base = pyramid[0][0].keyframe
-    bits = _used_bits(file, base)
-    return [_level(file, pages, Codec(pages[0].keyframe, bits), base) for pages in pyramid]
+def tiff_levels(file: TiffBytes, pyramid: Sequence[Pages]) -> list[Level]:
+    """Return a pyramid's levels, from fine to coarse."""
+    stored = [Pieces(file, pages) for pages in pyramid]
+    base = stored[0]
+    bits = sample_bits(base)
+    software = base.page.parent.pages.first.software
+    levels: list[Level] = []
+    for pieces in stored:
+        codec = Codec(pieces.page, bits, is_ycbcr=holds_ycbcr(pieces, bits, software))
+        level = _level(pieces, codec, base, _Finer(levels[-1], base) if levels else None)
+        # libvips 8.14 converts each JPEG 2000 level to YCbCr once more than the level before it.
+        is_suspect = bool(levels) and pieces.page.compression == COMPRESSION.JPEG_2000_LOSSY
+        if is_suspect and not has_the_same_colours(level, levels[-1], pieces.likely_tissue_px()):
+            break
+        levels.append(level)
+    return levels
 
 
-def _used_bits(file: TiffBytes, page: Any) -> int:
-    """Cameras store 8 to 14 bits in 16, seldom saying so. Light through a slide nearly fills their range."""
-    if page.dtype != np.uint16:
-        return page.bitspersample
-    codec, plane, brightest = Codec(page, page.bitspersample), _Plane(page, 0), 0
-    for index in set(np.linspace(0, len(plane.sizes) - 1, _PROBED_PIECES, dtype=int).tolist()):
-        with suppress(*DECODING_ERRORS):
-            if codec.is_raw:
-                data = file.read(plane.offsets[index], min(plane.sizes[index], _PROBED_BYTES))
-                samples = np.frombuffer(data, f"{page.parent.byteorder}u2")
-            else:
-                samples = codec.decode_samples(file.read(plane.offsets[index], plane.sizes[index]), index)
-            brightest = max(brightest, int(samples.max()))
-    if brightest == 0:
-        return page.bitspersample
-    return next(bits for bits in (8, 10, 12, 14, 16) if brightest < 2**bits)
-
-
-def _level(file: TiffBytes, pages: Sequence[Any], codec: Codec, base: Any) -> Level:
-    page = codec.page
-    planes = [_Plane(each, index) for each in pages for index in range(page.shaped[0])]
-    down_y, down_x = _downsamples(page, base)
-    y = Axis(page.imagelength, page.tilelength or min(page.rowsperstrip, page.imagelength), down_y)
-    x = Axis(page.imagewidth, page.tilewidth or page.imagewidth, down_x)
+def _level(pieces: Pieces, codec: Codec, base: Pieces, finer: _Finer | None) -> Level:
+    page = pieces.page
+    down_y, down_x = _downsamples(page, base.page)
+    y, x = Axis(page.imagelength, pieces.rows_px, down_y), Axis(page.imagewidth, pieces.columns_px, down_x)
     if codec.is_raw and not page.is_tiled:
-        return _RawStripLevel(file, planes, codec, y, x)
+        return _RawStripLevel(pieces, codec, y, x)
     refuse_large_picture(y.tile, x.tile)
-    offsets, sizes, tile_bytes = planes[0].offsets, planes[0].sizes, y.tile * x.tile * 3
+    offsets, sizes, tile_bytes = pieces.offsets[0], pieces.sizes[0], y.tile * x.tile * 3
     if codec.is_raw_rgb and (sizes == tile_bytes).all() and (np.diff(offsets) == tile_bytes).all():
-        return _RawTileLevel(file, int(offsets[0]), page, y, x)
-    return _CodedLevel(file, planes, codec, y, x)
+        return _RawTileLevel(pieces.file, int(offsets[0]), page, y, x)
+    return _CodedLevel(pieces, codec, y, x, finer)
 
 
 def _downsamples(page: Any, base: Any) -> tuple[float, float]:

@@ -22,14 +22,23 @@ def tiff_pixel_size(tiff: tifffile.TiffFile, base: Any) -> PixelSize | None:
         stated = re.search(r"\|\s*MPP\s*=\s*([^|;\s]+)", base.description)
         return stated_pixel_size(stated[1], None, "scanner metadata") if stated else _from_tags(base)
     if tiff.is_ome:
-        return _from_ome(tiff.ome_metadata or "", base) or _from_tags(base)
+        return _from_ome(tiff, base) or _from_tags(base)
     unit_um = _UM_PER_UNIT.get((tiff.imagej_metadata or {}).get("unit", ""))
     return _from_tags(base, unit_um)
 
 
-def _from_ome(xml: str, base: Any) -> PixelSize | None:
-    for pixels in ElementTree.fromstring(xml).iterfind(".//{*}Pixels"):
-        if (pixels.get("SizeX"), pixels.get("SizeY")) == (str(base.imagewidth), str(base.imagelength)):
+def _from_ome(tiff: tifffile.TiffFile, base: Any) -> PixelSize | None:
+    """Images and series come in the same order, but an image may have no pixels, and so no series."""
+    size = base.imagewidth, base.imagelength
+    pages = [series.keyframe for series in tiff.series]
+    offsets = [page.offset for page in pages if (page.imagewidth, page.imagelength) == size]
+    images = [
+        pixels
+        for pixels in ElementTree.fromstring(tiff.ome_metadata or "").iterfind(".//{*}Pixels")
+        if (pixels.get("SizeX"), pixels.get("SizeY")) == tuple(map(str, size))
+    ]
+    for offset, pixels in zip(offsets, images, strict=False):
+        if offset == base.offset:
             return stated_pixel_size(_ome_um(pixels, "X"), _ome_um(pixels, "Y"), "OME metadata")
     return None
 

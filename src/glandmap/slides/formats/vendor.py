@@ -1,19 +1,21 @@
 """The scanner formats that OpenSlide reads: NDPI, MRXS, SCN, Philips, DICOM and the rest."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import openslide
 
 from glandmap.errors import UnusableError
-from glandmap.slides.formats.source import Source
+from glandmap.slides.formats.source import Scan, Source
+from glandmap.slides.formats.unsupported import WITH_QUPATH, refuse_if_unsupported
 from glandmap.slides.levels import Axis, Level, TileCache
 from glandmap.slides.pixels import Pixels, to_rgb
 from glandmap.slides.scale import stated_pixel_size
 
 _TILE_PX = 512
-_NAMES = {"dicom": "DICOM", "mirax": "MIRAX"}
+_NAMES = {"dicom": "DICOM", "mirax": "MIRAX", "zeiss": "Zeiss CZI"}
 
 
 class _Handle:
@@ -68,10 +70,19 @@ def open_vendor(path: Path) -> Source:
     if vendor is None and path.suffix.lower() == ".mrxs":
         raise UnusableError(f"needs its folder of data, '{path.stem}', beside it")
     if vendor is None:
+        refuse_if_unsupported(path.suffix)
         raise UnusableError("is not a slide or an image in a format that glandmap reads")
-    handle = _Handle(path)
+    name = _NAMES.get(vendor, vendor.title())
+    try:
+        handle = _Handle(path)
+    except openslide.OpenSlideError:
+        # OpenSlide's messages do not tell the two apart, and can quote a patient's details.
+        raise UnusableError(
+            f"is a kind of {name} file that glandmap does not support, or a part of it is missing; "
+            f"to convert it, {WITH_QUPATH}"
+        ) from None
     stated = handle.slide.properties
-    origin = int(stated.get("openslide.bounds-x", 0)), int(stated.get("openslide.bounds-y", 0))
+    origin = _corner(stated)
     width, height = handle.slide.dimensions
     size = (
         int(stated.get("openslide.bounds-width", width)),
@@ -81,7 +92,20 @@ def open_vendor(path: Path) -> Source:
     pixel_size = stated_pixel_size(
         stated.get("openslide.mpp-x"), stated.get("openslide.mpp-y"), "scanner metadata"
     )
-    return Source(_NAMES.get(vendor, vendor.title()), levels, pixel_size, handle.close, origin)
+    return Source(name, [Scan(levels, pixel_size)], handle.close, origin)
+
+
+def bounds_corner(path: Path) -> tuple[int, int]:
+    """Return where OpenSlide puts the corner of the scanned box, if it can open the file at all."""
+    try:
+        with openslide.OpenSlide(path) as slide:
+            return _corner(slide.properties)
+    except openslide.OpenSlideError:
+        return 0, 0
+
+
+def _corner(stated: Mapping[str, str]) -> tuple[int, int]:
+    return int(stated.get("openslide.bounds-x", 0)), int(stated.get("openslide.bounds-y", 0))
 
 
 def open_dicom_folder(folder: Path) -> Source:
