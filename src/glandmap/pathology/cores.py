@@ -9,14 +9,11 @@ from shapely import MultiPolygon
 from shapely.geometry.base import BaseGeometry
 
 from glandmap.annotations.polygons import polygons_in
-from glandmap.geometry import UM2_PER_MM2, UM_PER_MM
+from glandmap.geometry import UM_PER_MM
+from glandmap.pathology.fragments import CRACK_UM
 from glandmap.pathology.layout import Layout
 from glandmap.pathology.lesions import Grading, Lesion
-from glandmap.pathology.shapes import group_nearby
 
-# Cores crack during processing. Pieces closer than this are taken as one core.
-CRACK_UM = 150.0
-MIN_CORE_MM2 = 0.05
 _STEP_UM = 25.0
 _STRETCH_UM = 600.0
 _MIN_STRETCHES = 3
@@ -27,21 +24,13 @@ _MOVES = np.array([(0, 1), (1, -2), (1, -1), (1, 0), (1, 1), (1, 2), (2, -1), (2
 
 
 class Core(Grading):
-    """One core, numbered from the top of the slide. `cancer_length_mm` leaves out benign gaps."""
+    """One core, numbered from the top or the left of the slide. `cancer_length_mm` leaves out benign gaps."""
 
     number: int
     length_mm: float
     cancer_length_mm: float
     centre_mm: tuple[float, float]
     levels: int = 1
-
-
-def find_cores(tissue: MultiPolygon) -> list[MultiPolygon]:
-    """Divide the tissue's outline into cores, from the top of the slide down."""
-    pieces = polygons_in(tissue)
-    cores = [MultiPolygon([pieces[index] for index in group]) for group in group_nearby(pieces, CRACK_UM)]
-    cores = [core for core in cores if core.area >= MIN_CORE_MM2 * UM2_PER_MM2]
-    return sorted(cores, key=lambda core: (core.centroid.y, core.centroid.x))
 
 
 def measure_cores(layout: Layout, lesions: Sequence[Lesion]) -> list[Core]:
@@ -66,16 +55,32 @@ def measure_cores(layout: Layout, lesions: Sequence[Lesion]) -> list[Core]:
     return cores
 
 
-def _lengths_mm(core: MultiPolygon, cancer: MultiPolygon) -> tuple[float, float]:
+def points_along(core: MultiPolygon) -> tuple[NDArray[np.float64], NDArray[np.float64], float]:
+    """Return a grid of points in a core, how far along its centre line each lies, and the grid's step."""
     left, top, right, bottom = core.bounds
     step_um = max(_STEP_UM, max(right - left, bottom - top) / _MAX_STEPS, (core.area / _MAX_POINTS) ** 0.5)
     y, x = np.mgrid[top:bottom:step_um, left:right:step_um] + step_um / 2
-    # Every piece lies within a crack's width of another, so this path is unbroken.
-    passable = shapely.contains_xy(core.buffer(CRACK_UM / 2 + step_um), x, y)
+    passable = shapely.contains_xy(_unbroken(core, CRACK_UM / 2 + step_um), x, y)
     inside = shapely.contains_xy(core, x, y)
     points = np.column_stack([x[inside], y[inside]])
     centreline = _centreline(points, _steps_from_one_end(inside, passable)[inside] * step_um)
-    along_um = shapely.line_locate_point(centreline, shapely.points(points))
+    return points, shapely.line_locate_point(centreline, shapely.points(points)), step_um
+
+
+def _unbroken(core: MultiPolygon, margin_um: float) -> BaseGeometry:
+    """Widen a core, and bridge its breaks where they are narrowest."""
+    whole, *rest = polygons_in(core.buffer(margin_um, quad_segs=4))
+    joined: BaseGeometry = whole
+    while rest:
+        piece = rest.pop(int(shapely.distance(joined, rest).argmin()))
+        joined = shapely.union_all(
+            [joined, piece, shapely.shortest_line(joined, piece).buffer(2 * margin_um)]
+        )
+    return joined
+
+
+def _lengths_mm(core: MultiPolygon, cancer: MultiPolygon) -> tuple[float, float]:
+    points, along_um, step_um = points_along(core)
 
     def length_mm(part: BaseGeometry) -> float:
         stops_um = np.sort(along_um[shapely.contains_xy(part, *points.T)])

@@ -35,12 +35,13 @@ class Level(Record):
 
 
 class Layout(Record):
-    """`units` holds the levels of each core, from the top of the slide down, or of each piece of a section.
+    """`units` holds the levels of each core, in order, or of each piece of a section.
 
     A unit's first level is its largest, and stands for it. A section that is not repeated needs no units.
     """
 
     specimen: Specimen = Specimen.PROSTATECTOMY
+    looks_like_cores: bool = False
     units: list[list[Level]] = []
 
     @property

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
+from glandmap.labels import Specimen
 from glandmap.notices import Notice
 from glandmap.pathology.headline import is_mostly_graded
-from glandmap.results.numbers import format_amount, format_percent
+from glandmap.results.numbers import counted, format_amount, format_percent
 
 if TYPE_CHECKING:
     from glandmap.results.result import SlideResult
@@ -24,6 +25,8 @@ class Code(StrEnum):
     PARTIAL = "partial"
     UNFAMILIAR = "unfamiliar"
     SMALL_TISSUE = "small_tissue"
+    LOOKS_LIKE_BIOPSY = "looks_like_biopsy"
+    COUNT_NOT_FOUND = "count_not_found"
     MOSTLY_UNGRADED = "mostly_ungraded"
     HIGHER_SPECK = "higher_speck"
 
@@ -44,7 +47,13 @@ def slide_notices(result: "SlideResult") -> list[Notice]:
         "This does not look like prostate, so the model gives it no Gleason grade."
     )
     kept = (notice for notice in result.notices if notice.code not in list(Code))
-    return [*([organ] if result.not_prostate else []), *trust, *kept, *_finding_notices(result)]
+    return [
+        *([organ] if result.not_prostate else []),
+        *trust,
+        *kept,
+        *_layout_notices(result),
+        *_finding_notices(result),
+    ]
 
 
 def trust_notices(
@@ -63,6 +72,27 @@ def trust_notices(
         )
         share = format_percent(percent)
         yield Code.UNFAMILIAR.says(f"{share}% of the tissue is unlike the model's training data. {advice}")
+
+
+def _layout_notices(result: "SlideResult") -> Iterator[Notice]:
+    """Yield where the slide contradicts what the user said of it."""
+    rules, layout = result.rules, result.layout
+    if layout is None or not result.tissue_mm2:
+        return
+    if layout.looks_like_cores and rules.specimen is Specimen.PROSTATECTOMY:
+        yield Code.LOOKS_LIKE_BIOPSY.says(
+            "This looks like needle cores, but was mapped as a prostatectomy. "
+            "So lesions join across cores, and a small higher pattern may be left out of the score."
+        )
+    for name, given, found in (
+        ("core", rules.cores, len(result.cores)),
+        ("level", rules.levels, result.levels),
+    ):
+        if given not in (None, found):
+            yield Code.COUNT_NOT_FOUND.says(
+                f"The slide was said to hold {counted(given or 0, name)}, but the numbers are for {found}: "
+                "no more lie apart."
+            )
 
 
 def _finding_notices(result: "SlideResult") -> Iterator[Notice]:
