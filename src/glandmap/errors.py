@@ -29,6 +29,10 @@ class FileError(GlandmapError):
         return f"{self.path}: {self.cause}"
 
 
+class GlandmapWarning(UserWarning):
+    """Part of an input has no effect. The command line prints it as a note."""
+
+
 @contextmanager
 def blaming(path: str | PathLike[str], action: str) -> Iterator[None]:
     """Turn an operating-system error into a `FileError`: "<path>: cannot be <action> (<reason>)"."""

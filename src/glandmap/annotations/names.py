@@ -20,6 +20,7 @@ class Ignore(StrEnum):
 
 Meaning = Label | Ignore
 KNOWN_LABELS = ", ".join(Label)
+_KEY_COLUMNS = ("name", "colour", "value")
 
 # Matched against the whole name, in lower case and without spaces or punctuation.
 _CANCER = r"(prostat(e|ic))?(invasive|acinar)?(cancer(ous)?|tumou?r|(adeno)?carcinoma|malignant|pca)"
@@ -107,8 +108,9 @@ def _target(label: str) -> Meaning | None:
 
 
 def _read_label_file(path: StrPath) -> LabelMap:
-    table = read_table(path, required=["label"], aliases={"color": "colour", "class": "name"})
-    columns = [column for column in ("name", "colour", "value") if column in table.columns]
+    table = read_table(path, required=["label"], optional=_KEY_COLUMNS)
+    table.warn_unused()
+    columns = [column for column in _KEY_COLUMNS if column in table.columns]
     if not columns:
         raise FileError(path, "has no column named 'name', 'colour' or 'value'")
     problems = Problems(path)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import typer
 
 from glandmap.cli.app import app
+from glandmap.cli.terminal import showing_notes
 from glandmap.errors import GlandmapError, UsageError
 from glandmap.progress import showing_progress
 
@@ -26,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for command in _COMMANDS:
         importlib.import_module(f"glandmap.cli.commands.{command}")
     try:
-        with showing_progress():
+        with showing_progress(), showing_notes():
             app(arguments, prog_name="glandmap")
     except GlandmapError as error:
         typer.echo(f"error: {error}", err=True)

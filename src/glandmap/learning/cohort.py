@@ -22,21 +22,21 @@ from glandmap.errors import FileError, UsageError
 from glandmap.files import StrPath
 from glandmap.geometry import PixelFrame
 from glandmap.labels import Label
-from glandmap.pipeline.inputs import PATH_ALIASES
 from glandmap.progress import track
 from glandmap.results.fingerprints import fingerprint
 from glandmap.slides import open_slide
-from glandmap.tables import Problems, Row, Table, name_key, read_table
+from glandmap.tables import (
+    TABLE_SUFFIXES,
+    Problems,
+    Row,
+    Table,
+    column_key,
+    name_key,
+    read_table,
+    refuse_unread_patients,
+)
 
-_COLUMNS = ("path", "patient", "label", "annotations", "mpp", "unmarked")
-_ALIASES = {
-    **PATH_ALIASES,
-    **dict.fromkeys(["patient id", "patientid", "patients"], "patient"),
-    **dict.fromkeys(
-        ["annotation", "annotation path", "annotations path", "mask", "mask path"], "annotations"
-    ),
-    "labels": "label",
-}
+_OPTIONAL = ("patient", "label", "annotations", "labels", "mpp", "unmarked")
 
 
 class Unmarked(StrEnum):
@@ -89,6 +89,7 @@ class Cohort(Sequence[CohortRow]):
     path: Path
     rows: tuple[CohortRow, ...] = field(repr=False)
     group_columns: tuple[str, ...] = ()
+    patient_column: str = "patient"
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -102,20 +103,28 @@ class Cohort(Sequence[CohortRow]):
 
 def read_cohort(path: StrPath, *, labels: LabelSource = None) -> Cohort:
     """Read a cohort table and check it, with every file that it names. One error lists all the problems."""
-    table = read_table(path, required=["path"], aliases=_ALIASES)
-    _check_columns(table)
-    group_columns = tuple(column for column in table.columns if column not in _COLUMNS)
+    table = _read_table(path)
+    group_columns = tuple(column for column in table.columns if column not in ("path", *_OPTIONAL))
     reader = _RowReader(read_label_map(labels), group_columns, Problems(path))
     rows = [row for cells in track(table, "Checking the cohort", len(table)) if (row := reader.read(cells))]
     reader.problems.raise_any()
-    return Cohort(table.path, tuple(rows), group_columns)
+    return Cohort(table.path, tuple(rows), group_columns, column_key(table.heading("patient")))
 
 
-def _check_columns(table: Table) -> None:
-    if not {"label", "annotations"} & set(table.columns):
+def _read_table(path: StrPath) -> Table:
+    table = read_table(path, required=["path"], optional=_OPTIONAL, aliases={"case": "patient"})
+    if not {"label", "annotations", "labels"} & set(table.columns):
         found = ", ".join(table.columns)
         raise FileError(table.path, f"has no column named 'label' or 'annotations' (found: {found})")
-    table.refuse_misspelt(["patient", "mpp", "unmarked"], known=_COLUMNS)
+    refuse_unread_patients(table, others_are_groups=True)
+    return table
+
+
+def _label_column(cells: Row) -> str:
+    """Without a column `label`, a cell of `labels` that names no label file is the image's own label."""
+    text = cells.text("labels")
+    own = text and "label" not in cells.table.columns and Path(text).suffix.lower() not in TABLE_SUFFIXES
+    return "labels" if own else "label"
 
 
 @dataclass
@@ -125,13 +134,19 @@ class _RowReader:
     problems: Problems
     _spellings: dict[tuple[str, str], str] = field(default_factory=dict)
     _first_use: dict[str, CohortRow] = field(default_factory=dict)
+    _label_maps: dict[Path, LabelMap] = field(default_factory=dict)
 
     def read(self, cells: Row) -> CohortRow | None:
         """Note each of a row's problems. What is returned is sound only if no row had any."""
         attempt = self.problems.attempt
         attempt(cells.require, "path")
         path, annotations = attempt(cells.path, "path"), attempt(cells.path, "annotations")
-        label, mpp = attempt(self._label, cells), attempt(cells.number, "mpp")
+        label_map = None
+        with self.problems.gathering(cells):
+            label_map = self._label_map(cells)
+        if label_map is None:
+            return None
+        label, mpp = attempt(_label, cells, label_map), attempt(cells.number, "mpp")
         unmarked = attempt(_unmarked, cells) or Unmarked.BENIGN
         frame, content = None, ""
         with self.problems.gathering(cells):
@@ -140,7 +155,7 @@ class _RowReader:
                 frame = _frame(cells, path, mpp)
         with self.problems.gathering(cells):
             if annotations:
-                _check(read_annotations(annotations, labels=self.label_map, slide=path), frame, unmarked)
+                _check(read_annotations(annotations, labels=label_map, slide=path), frame, unmarked)
         if path is None:
             return None
         groups = {column: text for column in self.group_columns if (text := self._name(cells, column))}
@@ -154,30 +169,40 @@ class _RowReader:
             unmarked=unmarked,
             groups=groups,
             line=cells.line,
-            label_map=self.label_map,
+            label_map=label_map,
             frame=frame,
         )
         if content:
             attempt(_check_repeat, cells, row, self._first_use.setdefault(row.fingerprint, row))
         return row
 
-    def _label(self, cells: Row) -> Label | None:
-        text = cells.text("label")
-        if text and cells.text("annotations"):
-            raise cells.fault("label", "is given beside annotations; keep one of the two")
-        if text is None:
-            if not cells.text("annotations"):
-                column = "label" if "label" in cells.table.columns else "annotations"
-                raise cells.fault(column, "is empty; each row needs a label or annotations")
-            return None
-        if not isinstance(label := self.label_map.meaning(text), Label):
-            raise cells.fault("label", f"is none of {KNOWN_LABELS}; a label file (--labels) can map it")
-        return label
+    def _label_map(self, cells: Row) -> LabelMap:
+        """A row's own label file comes before the cohort's."""
+        if _label_column(cells) == "labels" or (path := cells.path("labels")) is None:
+            return self.label_map
+        if path not in self._label_maps:
+            self._label_maps[path] = LabelMap({**self.label_map.entries, **read_label_map(path).entries})
+        return self._label_maps[path]
 
     def _name(self, cells: Row, column: str) -> str | None:
         """Return a cell as it was first spelt: "p1" and "P1" in different folds would leak a patient."""
         text = cells.text(column)
         return text and self._spellings.setdefault((column, name_key(text)), text)
+
+
+def _label(cells: Row, label_map: LabelMap) -> Label | None:
+    column = _label_column(cells)
+    text = cells.text(column)
+    if text and cells.text("annotations"):
+        raise cells.fault(column, "is given beside annotations; keep one of the two")
+    if text is None:
+        if not cells.text("annotations"):
+            column = next(name for name in ("label", "annotations", "labels") if name in cells.table.columns)
+            raise cells.fault(column, "is empty; each row needs a label or annotations")
+        return None
+    if not isinstance(label := label_map.meaning(text), Label):
+        raise cells.fault(column, f"is none of {KNOWN_LABELS}; a label file (--labels) can map it")
+    return label
 
 
 def _unmarked(cells: Row) -> Unmarked:

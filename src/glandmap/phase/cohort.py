@@ -8,19 +8,13 @@ from glandmap.errors import FileError, UsageError
 from glandmap.files import StrPath
 from glandmap.phase.image import Calibration, PhaseImage, read_phase
 from glandmap.phase.outlines import Drawing, refuse_mixed_masks
-from glandmap.pipeline.inputs import PATH_ALIASES
 from glandmap.results.fingerprints import fingerprint
-from glandmap.tables import Problems, Row, name_key, read_table
+from glandmap.tables import Problems, Row, name_key, read_table, refuse_unread_patients
 
-GROUP_ALIASES = {"patient id": "patient", "core id": "core"}
-_ALIASES = {
-    **PATH_ALIASES,
-    **GROUP_ALIASES,
-    **dict.fromkeys(["image", "phase"], "path"),
-    **dict.fromkeys(["annotation", "mask", "glands"], "annotations"),
-}
+GROUP_ALIASES = {"case": "patient"}
+_ALIASES = {**GROUP_ALIASES, "image": "path", "phase": "path", "glands": "annotations"}
 _CALIBRATION = ("mpp", "scale", "background")
-_OPTIONAL = (*_CALIBRATION, "annotation_points", "regions", "region_points", "patient", "diagnosis")
+_OPTIONAL = ("annotations", "annotation_points", "regions", "region_points", "patient", "core", "diagnosis")
 
 
 @dataclass(frozen=True)
@@ -46,8 +40,9 @@ def read_cores(
     path: StrPath, *, calibration: Calibration | None = None, labels: LabelSource = None
 ) -> list[Core]:
     """Read a cohort table. `calibration` holds for the rows whose own cells are empty."""
-    table = read_table(path, required=["path"], aliases=_ALIASES)
-    table.refuse_misspelt(_OPTIONAL, known=["path", "annotations", "core"])
+    table = read_table(path, required=["path"], optional=[*_OPTIONAL, *_CALIBRATION], aliases=_ALIASES)
+    refuse_unread_patients(table)
+    table.warn_unused()
     problems, label_map = Problems(path), read_label_map(labels)
     cores, lines_by_content = [], dict[str, int]()
     for row in table:

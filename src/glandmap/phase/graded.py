@@ -17,7 +17,7 @@ from glandmap.learning.folds import assign_folds
 from glandmap.models.classifiers import Linear
 from glandmap.phase.cohort import GROUP_ALIASES, group_of
 from glandmap.phase.logistic import Matrix, fit_logistic
-from glandmap.tables import Problems, Row, read_table
+from glandmap.tables import Problems, Row, read_table, refuse_unread_patients
 
 MIN_CORES_A_PATTERN = 5
 MAX_REGIONS = 5000
@@ -76,9 +76,11 @@ class GradedRegions:
 
 def read_graded_regions(path: StrPath) -> GradedRegions:
     """Read a table with the columns `core`, `grade` and the 11 features, and perhaps `patient`."""
-    aliases = {**GROUP_ALIASES, "pattern": "grade"}
-    table = read_table(path, required=["core", "grade", *FEATURE_NAMES], aliases=aliases)
-    table.refuse_misspelt(["patient"])
+    table = read_table(
+        path, required=["core", "grade", *FEATURE_NAMES], optional=["patient"], aliases=GROUP_ALIASES
+    )
+    refuse_unread_patients(table)
+    table.warn_unused(but=["region"])
     problems = Problems(path)
     features, fours, cores = [], [], []
     for row in table:

@@ -22,6 +22,7 @@ def read_registration(path: Path, frame: PixelFrame) -> NDArray[np.float64]:
     It turns, scales, shifts and perhaps mirrors. That leaves even three pairs a check on each other.
     """
     table = read_table(path, required=COLUMNS)
+    table.warn_unused()
     for row in table:
         row.require(*COLUMNS)
     pairs = np.array([[row.number(column) for column in COLUMNS] for row in table], float)

@@ -6,12 +6,14 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import chain, islice
 from pathlib import Path
 
-from glandmap.errors import FileError, blaming
+from glandmap.errors import FileError, blaming, naming
 from glandmap.files import StrPath
-from glandmap.tables.rows import Lines, Table, column_key
+from glandmap.tables.headings import column_key, name_columns, refuse_misspelt
+from glandmap.tables.rows import Lines, Table
 from glandmap.tables.workbook import read_sheets
 from glandmap.tables.writing import FORMULA_START
 
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx"})
 MAX_BYTES = 256 * 2**20
 MAX_TITLE_ROWS = 50
 
@@ -20,33 +22,47 @@ _END = "\0"
 
 
 def read_table(
-    path: StrPath, *, required: Collection[str] = (), aliases: Mapping[str, str] | None = None
+    path: StrPath,
+    *,
+    required: Collection[str] = (),
+    optional: Collection[str] = (),
+    aliases: Mapping[str, str] | None = None,
 ) -> Table:
-    """Read the table whose header holds the `required` columns. `aliases` maps other headings to yours."""
+    """Read the table whose header holds the `required` columns, under any of their usual headings.
+
+    A heading that looks like a misspelt `optional` column is an error. `aliases` maps other columns to
+    yours, and holds only where yours is absent.
+    """
     path = Path(path)
     renamed = {column_key(alias): column_key(name) for alias, name in (aliases or {}).items()}
-    wanted = [column_key(name) for name in required]
+    needed = [column_key(name) for name in required]
+    wanted = list(dict.fromkeys([*needed, *map(column_key, optional), *renamed.values()]))
     headers = []
     try:
         for lines in _readings(path):
             top = list(islice(lines, MAX_TITLE_ROWS))
             for index, (line, cells) in enumerate(top):
-                keys = [column_key(cell) for cell in cells]
-                columns = [key if renamed.get(key) in keys else renamed.get(key, key) for key in keys]
+                columns = name_columns(cells, wanted, renamed)
                 # A header has more words in cells of their own than a title, and comes before the data.
-                rank = sum(name in columns for name in wanted), sum(key[:1].isalpha() for key in keys), -line
-                headers.append((rank, columns, chain(top[index + 1 :], lines)))
+                rank = (
+                    sum(name in columns for name in needed),
+                    sum(key[:1].isalpha() for key in columns),
+                    -line,
+                )
+                headers.append((rank, cells, columns, chain(top[index + 1 :], lines)))
         if not headers:
             raise FileError(path, "is empty")
-        _, columns, body = max(headers, key=lambda header: header[0])
-        if missing := [name for name in wanted if name not in columns]:
+        _, headings, columns, body = max(headers, key=lambda header: header[0])
+        if missing := [name for name in needed if name not in columns]:
             found = ", ".join(filter(None, columns))[:300]
             raise FileError(path, f"has no column named {' or '.join(map(repr, missing))} (found: {found})")
-        table = Table(path, columns, _closed(path, body))
+        table = Table(path, headings, columns, wanted, _closed(path, body))
     except csv.Error as error:
         raise FileError(path, f"is not a readable table ({error})") from error
     if not table:
         raise FileError(path, "has a header but no rows")
+    with naming(path):
+        refuse_misspelt([name for name in wanted if name not in columns], map(table.heading, table.unused))
     return table
 
 

@@ -3,15 +3,16 @@
 import math
 import re
 import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from glandmap.errors import FileError
+from glandmap.errors import FileError, GlandmapWarning, naming
+from glandmap.tables.headings import column_key, refuse_misspelt
 
 _MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "-", "–", "—"})
 _YES = frozenset({"1", "1.0", "true", "yes", "y", "x"})
@@ -21,11 +22,6 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’])\d{3}(\1\d{3})*((?!\1)[.,]\d
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 
 Lines = Iterator[tuple[int, list[str]]]  # each filled line: its number and its cells
-
-
-def column_key(heading: str) -> str:
-    """Return the form in which headings are compared: "Patient ID " and "patient_id" are one column."""
-    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", heading).casefold()).strip("_") or heading
 
 
 def name_key(name: str) -> str:
@@ -45,7 +41,9 @@ class Row:
         """Return an error that names the file, line, column and value, as in `raise row.fault(...)`."""
         value = self.text(column)
         shown = "the cell" if value is None else repr(value if len(value) <= 200 else f"{value[:200]}…")
-        return FileError(self.table.path, f"line {self.line}, column '{column}': {shown} {cause}")
+        heading = self.table.heading(column)
+        written = "" if column_key(heading) == column_key(column) else f" ({heading!r})"
+        return FileError(self.table.path, f"line {self.line}, column '{column}'{written}: {shown} {cause}")
 
     def require(self, *columns: str) -> None:
         for column in columns:
@@ -105,13 +103,25 @@ def _on_disk(path: Path) -> Path | None:
 
 
 class Table(Sequence[Row]):
-    """The rows under a header. `columns` holds each heading as `column_key` gives it."""
+    """The rows under a header. `columns` holds the wanted ones by their names, and others by `column_key`."""
 
-    def __init__(self, path: Path, columns: Sequence[str], lines: Lines) -> None:
+    def __init__(
+        self,
+        path: Path,
+        headings: Sequence[str],
+        columns: Sequence[str],
+        wanted: Collection[str],
+        lines: Lines,
+    ) -> None:
         self.path = path
         self.columns = tuple(filter(None, columns))
         if twice := [name for name, count in Counter(self.columns).items() if count > 1]:
-            raise FileError(path, f"has two columns named '{twice[0]}'")
+            both = [
+                repr(heading) for heading, name in zip(headings, columns, strict=True) if name == twice[0]
+            ]
+            raise FileError(path, f"has two columns named '{twice[0]}' ({' and '.join(both[:2])}); keep one")
+        self._headings = dict(zip(columns, headings, strict=True))
+        self._wanted = wanted
         self._rows = []
         for line, cells in lines:
             if stray := next(filter(None, cells[len(columns) :]), None):
@@ -129,22 +139,28 @@ class Table(Sequence[Row]):
     def __iter__(self) -> Iterator[Row]:
         return iter(self._rows)
 
-    def refuse_misspelt(
-        self, columns: Collection[str], *, known: Collection[str] = (), stems: Mapping[str, str] | None = None
-    ) -> None:
-        """Stop if one of these optional columns is absent, and a heading that is not `known` looks like it.
+    def refuse_misspelt(self, columns: Collection[str], **_: object) -> None:
+        with naming(self.path):
+            refuse_misspelt(
+                sorted(set(columns) - set(self.columns)),
+                [self.heading(name) for name in self.unused if name not in columns],
+            )
 
-        It would otherwise silently lose its effect. A heading looks like a column if it is close to it, or
-        starts with its name or its entry in `stems`.
-        """
-        others = [name for name in self.columns if name not in columns and name not in known]
-        for column in sorted(set(columns) - set(self.columns)):
-            # "mpp_um" means mpp, but "patient_age" is a column in its own right.
-            stem = (stems or {}).get(column, column)
-            longer = [name for name in others if name.startswith(stem) and column != "patient"]
-            if alike := longer or get_close_matches(column, others, cutoff=0.8):
-                cause = f"has a column '{alike[0]}' but none named '{column}'; rename it, or add that column"
-                raise FileError(self.path, cause)
+    def heading(self, column: str) -> str:
+        """Return a column's heading as it was written."""
+        return self._headings.get(column, column)[:200]
+
+    @cached_property
+    def unused(self) -> list[str]:
+        """The columns that are filled somewhere and were not asked for."""
+        others = (column for column in self.columns if column not in self._wanted)
+        return [column for column in others if any(row.text(column) for row in self)]
+
+    def warn_unused(self, *, but: Collection[str | None] = ()) -> None:
+        if unused := [repr(self.heading(column)) for column in self.unused if column not in but]:
+            subject = "column is" if len(unused) == 1 else "columns are"
+            message = f"{self.path}: {len(unused)} {subject} not used: {', '.join(unused)[:1000]}"
+            warnings.warn(message, GlandmapWarning, stacklevel=2)
 
     @cached_property
     def decimal_marks(self) -> set[str]:

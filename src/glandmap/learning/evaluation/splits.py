@@ -41,7 +41,7 @@ class Scheme:
 
     def groups(self, cohort: Cohort) -> list[str]:
         """Return the group of each image. One whose group is empty only trains."""
-        if self.column == "patient":
+        if self.column in ("patient", cohort.patient_column):
             groups = [row.patient or "" for row in cohort]
         elif self.column in cohort.group_columns:
             groups = [row.groups.get(self.column, "") for row in cohort]
