@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import product
 
 import cv2
@@ -6,14 +7,19 @@ import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
 
 from glandmap.annotations import rasterise
-from glandmap.pathology.case import Basis, Section, align, gland_outline
+from glandmap.pathology.case import Basis, Section, alignment, gland_outline
 from glandmap.pathology.case.flips import _CHANGE_COST, _FLIP_COST, choose_flips
 from glandmap.pathology.case.likeness import _SHIFT_COST, _SHIFTS_PX, _correlations, _spectra
+from glandmap.pathology.case.turns import wrapped
 from glandmap.slides import find_tissue, open_slide
+from glandmap.tables import read_table
 from tests.support.case import LOPSIDED, ellipse, mounted, section
+
+
+def align(sections):
+    return alignment.align(sections).poses
 
 
 def turns(poses):
@@ -46,9 +52,10 @@ def test_the_stack_lies_as_most_sections_were_scanned():
 def test_a_symmetric_section_stays_as_scanned_and_says_so(gland):
     # Half a turn would bring the lesions together, which must not count as evidence.
     lesions = [{"G3": ellipse(x, 0, 5, 5)} for x in (-9, 9)]
-    poses = align([section(lesion, gland=gland, seed=seed) for seed, lesion in enumerate(lesions)])
-    assert turns(poses) == [(False, 0), (False, 0)]
-    assert (poses[1].rotation_basis, poses[1].flip_basis) == (Basis.AMBIGUOUS, Basis.AMBIGUOUS)
+    found = alignment.align([section(lesion, gland=gland, seed=seed) for seed, lesion in enumerate(lesions)])
+    assert turns(found.poses) == [(False, 0), (False, 0)]
+    assert (found.poses[1].rotation_basis, found.poses[1].flip_basis) == (Basis.AS_SCANNED, Basis.AMBIGUOUS)
+    assert all(found.doubts)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -99,48 +106,45 @@ def test_the_gland_includes_lumina_and_cracks_but_not_debris():
     assert outline.symmetric_difference(gland).area < 0.003 * gland.area
 
 
-def real_section(path, movement, scratch):
-    """Return a thumbnail of about 100 µm/px, moved by a 3 × 3 matrix in pixels."""
-    moved = cv2.warpAffine(np.pad(Image.open(path), ((100, 100), (100, 100), (0, 0))), movement[:2], None)
-    Image.fromarray(moved).save(scratch, compress_level=0)
-    with open_slide(scratch, mpp=100) as slide:
-        tissue = find_tissue(slide, workers=1)
-    return Section(gland_outline(tissue.fraction(tissue.mpp), tissue.mpp), [], tissue.overview, tissue.mpp)
-
-
-def real_errors(paths, movements, scratch):
-    """Return each section's degrees and mm from its unmoved place, once the stack as a whole is put back."""
-    stacks = []
-    for moves in ([np.eye(3)] * len(paths), movements):
-        poses = align([real_section(path, move, scratch) for path, move in zip(paths, moves, strict=True)])
-        to_um = np.diag([100, 100, 1])
-        stacks.append(
-            [
-                np.vstack([pose.matrix_um, (0, 0, 1)]) @ to_um @ move
-                for pose, move in zip(poses, moves, strict=True)
-            ]
+def mri_case(folder):
+    """Return real sections of 100 µm/px, and the turn that lays each one's landmarks on its MRI slice's."""
+    landmarks, sections, turns_deg = read_table(folder / "landmarks.csv"), [], []
+    for row in read_table(folder / "case.csv"):
+        with open_slide(row.path("path"), mpp=100) as slide:
+            tissue = find_tissue(slide, workers=1)
+        gland = gland_outline(tissue.fraction(tissue.mpp), tissue.mpp)
+        sections.append(Section(gland, [], tissue.overview, tissue.mpp))
+        own = [mark for mark in landmarks if mark.text("path") == row.text("path")]
+        seen, true = (
+            np.array([complex(float(mark.text(x)), float(mark.text(y))) for mark in own])
+            for x, y in [("x_px", "y_px"), ("mri_x_mm", "mri_y_mm")]
         )
-    # The series were scanned upright and face up.
-    assert all(np.linalg.det(each) > 0 and each[0, 0] > 90 for each in stacks[0])
-    changes = np.array(stacks[1]) @ np.linalg.inv(stacks[0])
-    left = np.linalg.inv(changes[len(paths) // 2]) @ changes
-    degrees = np.where(np.linalg.det(left) > 0, np.degrees(np.arctan2(left[:, 1, 0], left[:, 0, 0])), 180)
-    return np.column_stack([abs(degrees), np.hypot(left[:, 0, 2], left[:, 1, 2]) / 1000])
+        turns_deg.append(np.angle(np.vdot(seen - seen.mean(), true.mean() - true), deg=True))
+    return sections, np.array(turns_deg)
 
 
-def random_movement(random):
-    movement = np.vstack([cv2.getRotationMatrix2D((356, 356), random.uniform(-180, 180), 1), (0, 0, 1)])
-    movement[:2, 2] += random.uniform(-30, 30, 2)
-    return movement
-
-
-def test_real_sections_come_back_after_random_turns_and_shifts(real_data, tmp_path):
-    random = np.random.default_rng(0)
-    cases = [sorted(case.glob("*.png")) for case in sorted((real_data / "serial").iterdir())]
-    errors = np.concatenate(
-        [
-            real_errors(paths, [random_movement(random) for _ in paths], tmp_path / "moved.png")
-            for paths in cases
-        ]
+def remounted(real, turn_deg):
+    """Turn a section anticlockwise, on a larger slide."""
+    centre_px = np.divide(real.gland.centroid.coords[0], real.overview_mpp)
+    movement = cv2.getRotationMatrix2D(centre_px, turn_deg, 1)
+    movement[:, 2] += 400 - centre_px
+    gland = shapely.transform(
+        real.gland, lambda xy: xy @ movement[:, :2].T + movement[:, 2] * real.overview_mpp
     )
-    assert (errors < (3, 1)).all(axis=1).mean() >= 0.9
+    return replace(real, gland=gland, overview=cv2.warpAffine(real.overview, movement, (800, 800)))
+
+
+@pytest.mark.parametrize("name", ["case12", "case22", "case31"])
+def test_real_sections_that_are_upright_end_no_worse_than_they_were_scanned(real_data, name):
+    sections, truth_deg = mri_case(real_data / "mri" / name)
+    poses = align(sections)
+    assert np.std([pose.rotation_deg for pose in poses] - truth_deg) <= np.std(truth_deg) + 0.1
+    assert not any(pose.flip or pose.rotation_basis is Basis.AMBIGUOUS for pose in poses)
+
+
+@pytest.mark.parametrize("turns_deg", [(0, 0, 110, 0, 0), (-150, 40, 0, 95, -70)])
+def test_real_sections_that_were_turned_come_back(real_data, turns_deg):
+    sections, truth_deg = mri_case(real_data / "mri" / "case18")
+    poses = align(list(map(remounted, sections, turns_deg)))
+    errors_deg = [pose.rotation_deg for pose in poses] - truth_deg - turns_deg
+    assert abs(wrapped(errors_deg - errors_deg[1])).max() < 8

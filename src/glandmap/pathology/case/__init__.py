@@ -1,6 +1,6 @@
 """Serial sections as one specimen: their alignment, and lesions in three dimensions."""
 
-from glandmap.pathology.case.alignment import Basis, Pose, align, as_scanned
+from glandmap.pathology.case.alignment import Basis, Pose, align, as_scanned, is_adrift
 from glandmap.pathology.case.gland import gland_outline
 from glandmap.pathology.case.lesions import CaseLesion, Tumour, find_tumours
 from glandmap.pathology.case.orientation import Edge, End, Orientation
@@ -27,5 +27,6 @@ __all__ = [
     "find_gaps",
     "find_tumours",
     "gland_outline",
+    "is_adrift",
     "stack_sections",
 ]

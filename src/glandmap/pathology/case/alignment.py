@@ -4,31 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import shapely
 from shapely import MultiPolygon
 
 from glandmap.geometry import UM_PER_MM
-from glandmap.pathology.case.flips import choose_flips, clear_flips
-from glandmap.pathology.case.likeness import (
-    STEP_DEG,
-    TURNS_DEG,
-    Floats,
-    best_shift_um,
-    neighbour_scores,
-    refined_peak,
-    sketch,
-)
+from glandmap.pathology.case.doubts import Candidate, Rival, find_doubts
+from glandmap.pathology.case.flips import CLEAR_SUPPORT, choose_flips, flip_support
+from glandmap.pathology.case.likeness import Floats, best_shift_um, neighbour_scores, pose_matrix, sketch
 from glandmap.pathology.case.section import Section
+from glandmap.pathology.case.turns import DEGREES, SAME_TURN_DEG, by_degree, choose_turns, wrapped
 from glandmap.records import Record
 
-# How much higher another turn must score to overrule the scan, and how far a turn must stand out at all.
-_TURN_MARGIN = 0.15
-_LEAST_PROMINENCE = 0.12
-# Turns that are closer than this are the same answer.
-_SAME_TURN_DEG = 30.0
+# Anatomy that fits worse by less than this does not rule out a mirror image, or a section upside down.
+_MIRROR_MARGIN, _UPSIDE_DOWN_MARGIN = 0.15, 0.075
+_LEANING_SUPPORT = -0.05
 
 
 class Basis(StrEnum):
@@ -52,7 +43,9 @@ class Pose(Record):
     @property
     def matrix_um(self) -> Floats:
         """The same as a 2 × 3 matrix."""
-        return np.column_stack([_linear(self.flip, self.rotation_deg), np.multiply(self.shift_mm, UM_PER_MM)])
+        return np.column_stack(
+            [pose_matrix(self.flip, self.rotation_deg), np.multiply(self.shift_mm, UM_PER_MM)]
+        )
 
     def apply(self, outline_um: MultiPolygon) -> MultiPolygon:
         matrix = self.matrix_um
@@ -60,11 +53,26 @@ class Pose(Record):
 
 
 @dataclass(frozen=True)
-class _Turn:
+class Alignment:
+    """Each section's pose, and the other way in which it may well lie, if there is one."""
+
+    poses: list[Pose]
+    doubts: list[Rival | None]
+
+
+@dataclass(frozen=True)
+class _Lie:
+    """A pose without its shift. `leans_mirrored` if the other flip fits better, but not clearly."""
+
     flip: bool
     rotation_deg: float
     flip_basis: Basis
     rotation_basis: Basis
+    leans_mirrored: bool = False
+
+    @property
+    def matrix(self) -> Floats:
+        return pose_matrix(self.flip, self.rotation_deg)
 
 
 def as_scanned(section: Section) -> Pose:
@@ -72,101 +80,130 @@ def as_scanned(section: Section) -> Pose:
     return _pose(section, _as_given(section), np.zeros(2))
 
 
-def align(sections: Sequence[Section]) -> list[Pose]:
+def align(sections: Sequence[Section]) -> Alignment:
     """Align whole sections, given in order. The stack lies as the user said, or else as most were scanned."""
     if len(sections) < 2:
-        return [as_scanned(section) for section in sections]
+        return Alignment([as_scanned(section) for section in sections], [None] * len(sections))
     sketches = [sketch(section) for section in sections]
-    given = [index for index, section in enumerate(sections) if section.rotation_deg is not None]
-    turns = [_as_given(section) for section in sections]
-    if len(given) < len(sections):
-        scores = neighbour_scores(sketches)
-        flipped = _with_flips(turns, scores)
-        turns = min(
-            (_walk(flipped, scores, start) for start in given[:1] or range(len(sections))), key=_departure
-        )
-    posed = [each.posed(turn.flip, turn.rotation_deg) for each, turn in zip(sketches, turns, strict=True)]
-    steps_um = [best_shift_um(*pair) for pair in pairwise(posed)]
-    centres_um = np.cumsum([np.zeros(2), *steps_um], axis=0)
+    lies = [_as_given(section) for section in sections]
+    rivals: list[list[Rival]] = [[] for _ in sections]
+    if any(None in (section.flip, section.rotation_deg) for section in sections):
+        scores = [by_degree(pair) for pair in neighbour_scores(sketches)]
+        lies = _with_turns(_with_flips(lies, scores), scores)
+        rivals[:-1] = [_rivals(*pair, fits) for pair, fits in zip(pairwise(lies), scores, strict=True)]
+    posed = [each.posed(lie.matrix) for each, lie in zip(sketches, lies, strict=True)]
+    centres_um = np.cumsum([np.zeros(2), *(best_shift_um(*pair) for pair in pairwise(posed))], axis=0)
     centres_um -= centres_um.mean(axis=0)
-    return [_pose(*facts) for facts in zip(sections, turns, centres_um, strict=True)]
+    candidates = [
+        Candidate(
+            posed[index],
+            flip_given=lie.flip_basis is Basis.GIVEN,
+            rotation_given=lie.rotation_basis is Basis.GIVEN,
+            rivals=rivals[index],
+            leaning=_mirror_image(rivals, index) if lie.leans_mirrored else None,
+        )
+        for index, lie in enumerate(lies)
+    ]
+    poses = [_pose(*facts) for facts in zip(sections, lies, centres_um, strict=True)]
+    return Alignment(poses, find_doubts(candidates))
 
 
-def _as_given(section: Section) -> _Turn:
-    turned = section.rotation_deg is not None
-    return _Turn(
+def is_adrift(poses: Sequence[Pose]) -> bool:
+    """Tell whether sections were scanned every which way, so that an edge of the scans means nothing."""
+    near_their_scans = sum(abs(pose.rotation_deg) <= SAME_TURN_DEG for pose in poses)
+    return 2 * near_their_scans < len(poses) and all(pose.rotation_basis is not Basis.GIVEN for pose in poses)
+
+
+def _as_given(section: Section) -> _Lie:
+    return _Lie(
         flip=bool(section.flip),
-        rotation_deg=_wrapped(section.rotation_deg or 0.0),
+        rotation_deg=wrapped(section.rotation_deg or 0.0),
         flip_basis=Basis.AS_SCANNED if section.flip is None else Basis.GIVEN,
-        rotation_basis=Basis.GIVEN if turned else Basis.AS_SCANNED,
+        rotation_basis=Basis.AS_SCANNED if section.rotation_deg is None else Basis.GIVEN,
     )
 
 
-def _with_flips(turns: list[_Turn], scores: list[Floats]) -> list[_Turn]:
+def _with_flips(lies: list[_Lie], scores: list[Floats]) -> list[_Lie]:
     """A given rotation means nothing without its flip, so it settles that too."""
     evidence = [float(pair[1].max() - pair[0].max()) for pair in scores]
-    fixed = [turn.flip if Basis.GIVEN in (turn.flip_basis, turn.rotation_basis) else None for turn in turns]
+    fixed = [lie.flip if Basis.GIVEN in (lie.flip_basis, lie.rotation_basis) else None for lie in lies]
     flips = choose_flips(evidence, fixed)
     return [
-        replace(turn, flip=flip, flip_basis=Basis.FOUND if clear else Basis.AMBIGUOUS)
+        replace(
+            lie,
+            flip=flip,
+            flip_basis=Basis.FOUND if support > CLEAR_SUPPORT else Basis.AMBIGUOUS,
+            leans_mirrored=support < _LEANING_SUPPORT,
+        )
         if given is None
-        else turn
-        for turn, given, flip, clear in zip(turns, fixed, flips, clear_flips(evidence, flips), strict=True)
+        else lie
+        for lie, given, flip, support in zip(lies, fixed, flips, flip_support(evidence, flips), strict=True)
     ]
 
 
-def _walk(unfitted: list[_Turn], scores: list[Floats], start: int) -> list[_Turn]:
-    """Hold one section still, and turn the others to fit, outwards from it."""
-    turns = list(unfitted)
-    for index in [*range(start + 1, len(turns)), *reversed(range(start))]:
-        if turns[index].rotation_basis is not Basis.GIVEN:
-            forwards = index > start
-            fits = scores[index - 1] if forwards else _from_the_other_side(scores[index])
-            turns[index] = _fit(turns[index], turns[index - 1 if forwards else index + 1], fits)
-    return turns
+def _with_turns(lies: list[_Lie], scores: list[Floats]) -> list[_Lie]:
+    fits = []
+    for (before, after), pair in zip(pairwise(lies), scores, strict=True):
+        fits.append(_in_the_case(pair, before)[int(after.flip)].copy())
+        if before.flip == after.flip:
+            # A section that lies face down, unnoticed, is no reason to turn it.
+            fits[-1][0] = pair[:, 0].max()
+    given_deg = [lie.rotation_deg if lie.rotation_basis is Basis.GIVEN else None for lie in lies]
+    return [
+        replace(
+            lie,
+            rotation_deg=turn.rotation_deg,
+            rotation_basis=Basis.AMBIGUOUS
+            if turn.ambiguous
+            else Basis.AS_SCANNED
+            if turn.held
+            else Basis.FOUND,
+        )
+        if given is None
+        else lie
+        for lie, given, turn in zip(lies, given_deg, choose_turns(fits, given_deg), strict=True)
+    ]
 
 
-def _from_the_other_side(scores: Floats) -> Floats:
-    """A turn is undone by its opposite, and a turn with a flip by itself."""
-    return np.stack([np.roll(scores[0, ::-1], 1), scores[1]])
+def _in_the_case(scores: Floats, before: _Lie) -> Floats:
+    """Index a section's scores by its own flip, and by how much more it is turned than the one before."""
+    return scores[::-1, -DEGREES] if before.flip else scores
 
 
-def _fit(turn: _Turn, neighbour: _Turn, scores: Floats) -> _Turn:
-    curve = scores[int(turn.flip != neighbour.flip)]
-    if curve.max() - np.median(curve) < _LEAST_PROMINENCE:
-        return replace(turn, rotation_basis=Basis.AMBIGUOUS)
-    sign = -1 if neighbour.flip else 1
-    rotations_deg = _wrapped(neighbour.rotation_deg + sign * TURNS_DEG)
-    peaks = np.flatnonzero((curve >= np.roll(curve, 1)) & (curve >= np.roll(curve, -1)))
-    favoured = curve + _TURN_MARGIN * np.exp(-abs(rotations_deg) / _SAME_TURN_DEG)
-    best = peaks[favoured[peaks].argmax()]
-    rivals = peaks[abs(_wrapped(TURNS_DEG[peaks] - TURNS_DEG[best])) > _SAME_TURN_DEG]
-    return replace(
-        turn,
-        rotation_deg=_wrapped(neighbour.rotation_deg + sign * STEP_DEG * refined_peak(curve, best)),
-        rotation_basis=Basis.AMBIGUOUS
-        if any(curve[rivals] > curve[best] - _TURN_MARGIN / 2)
-        else Basis.FOUND,
+def _rivals(before: _Lie, after: _Lie, scores: Floats) -> list[Rival]:
+    """Try a section's plain mirror image, its best one, the best across that, and a half turn."""
+    same, mirrored = _in_the_case(scores, before)[[int(after.flip), int(not after.flip)]]
+    chosen = round(after.rotation_deg - before.rotation_deg) % 360
+
+    def opposite(curve: Floats, degrees: int) -> int:
+        return int(np.where(abs(wrapped(DEGREES - degrees)) > 135, curve, -np.inf).argmax())
+
+    best = int(mirrored.argmax())
+    trials = [
+        (not after.flip, mirrored, round(-after.rotation_deg - before.rotation_deg) % 360, _MIRROR_MARGIN),
+        (not after.flip, mirrored, best, _MIRROR_MARGIN),
+        (not after.flip, mirrored, opposite(mirrored, best), _MIRROR_MARGIN),
+        (after.flip, same, opposite(same, chosen), _UPSIDE_DOWN_MARGIN),
+    ]
+    return [
+        Rival(pose_matrix(flip, before.rotation_deg + degrees) @ after.matrix.T)
+        for flip, curve, degrees, margin in trials
+        if curve[degrees] > same[chosen] - margin
+    ]
+
+
+def _mirror_image(rivals: list[list[Rival]], index: int) -> Rival | None:
+    """A mirror is its own inverse, so either neighbour's will do."""
+    beside = (rival for pair in rivals[max(0, index - 1) : index + 1] for rival in pair)
+    return next((rival for rival in beside if rival.mirrors), None)
+
+
+def _pose(section: Section, lie: _Lie, centre_um: Floats) -> Pose:
+    x_um, y_um = centre_um - lie.matrix @ section.gland.centroid.coords[0]
+    return Pose(
+        flip=lie.flip,
+        rotation_deg=lie.rotation_deg,
+        shift_mm=(x_um / UM_PER_MM, y_um / UM_PER_MM),
+        flip_basis=lie.flip_basis,
+        rotation_basis=lie.rotation_basis,
     )
-
-
-def _departure(turns: list[_Turn]) -> int:
-    """Count how far a stack is from its scans. Past a small turn, one turn is as likely as another."""
-    return round(
-        sum(_SAME_TURN_DEG if turn.flip else min(abs(turn.rotation_deg), _SAME_TURN_DEG) for turn in turns)
-    )
-
-
-def _pose(section: Section, turn: _Turn, centre_um: Floats) -> Pose:
-    x_um, y_um = centre_um - _linear(turn.flip, turn.rotation_deg) @ section.gland.centroid.coords[0]
-    return Pose(shift_mm=(x_um / UM_PER_MM, y_um / UM_PER_MM), **vars(turn))
-
-
-def _linear(flip: bool, rotation_deg: float) -> Floats:
-    cos, sin = np.cos(np.radians(rotation_deg)), np.sin(np.radians(rotation_deg))
-    return np.array([[cos, -sin], [sin, cos]]) * (-1 if flip else 1, 1)
-
-
-def _wrapped(degrees: Any) -> Any:
-    """Return the same angles between -180 and 180."""
-    return 180 - (180 - degrees) % 360

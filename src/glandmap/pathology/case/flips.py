@@ -7,6 +7,7 @@ import numpy as np
 # What the evidence has to outweigh for each flipped section, and for each pair of which only one is flipped.
 _FLIP_COST = 0.08
 _CHANGE_COST = 0.07
+CLEAR_SUPPORT = _FLIP_COST + _CHANGE_COST
 
 
 def choose_flips(evidence: Sequence[float], fixed: Sequence[bool | None]) -> list[bool]:
@@ -26,7 +27,7 @@ def choose_flips(evidence: Sequence[float], fixed: Sequence[bool | None]) -> lis
     return max(paths)[1]
 
 
-def clear_flips(evidence: Sequence[float], flips: Sequence[bool]) -> list[bool]:
-    """Tell for each section whether its neighbours would fit clearly worse if it lay the other way."""
+def flip_support(evidence: Sequence[float], flips: Sequence[bool]) -> list[float]:
+    """Return for each section how much worse its neighbours would fit if it lay the other way."""
     support = np.pad(np.where(np.diff(flips), 1, -1) * evidence, 1)
-    return (support[:-1] + support[1:] > _FLIP_COST + _CHANGE_COST).tolist()
+    return (support[:-1] + support[1:]).tolist()

@@ -12,9 +12,7 @@ from glandmap.annotations import rasterise
 from glandmap.annotations.polygons import union
 from glandmap.pathology.case.section import Section
 
-STEP_DEG = 4
-TURNS_DEG = np.arange(0, 360, STEP_DEG)
-
+_TURNS_DEG = range(0, 360, 4)
 _SIDE_PX = 64
 _CENTRE_PX = (_SIDE_PX - 1) / 2
 # Every gland is scaled to the area of this disc, because neighbouring sections differ in size.
@@ -37,19 +35,33 @@ Floats = NDArray[np.floating[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
-    """A small picture, centred on the gland, of its outline and the anatomy within: (row, column, layer)."""
+    """A small picture, centred on the gland, of its outline and the anatomy within: (row, column, layer).
+
+    `cancer` is each pixel's share of it, and is no layer.
+    """
 
     layers: Floats
+    cancer: Floats
     um_per_px: float
 
-    def posed(self, flip: bool, rotation_deg: float) -> "Sketch":
-        turn = cv2.getRotationMatrix2D((_CENTRE_PX, _CENTRE_PX), -rotation_deg, 1)
-        layers = cv2.flip(self.layers, 1) if flip else self.layers
-        return Sketch(np.asarray(cv2.warpAffine(layers, turn, (_SIDE_PX, _SIDE_PX))), self.um_per_px)
+    def posed(self, matrix: Floats) -> "Sketch":
+        return Sketch(transformed(self.layers, matrix), transformed(self.cancer, matrix), self.um_per_px)
+
+
+def pose_matrix(flip: bool, rotation_deg: float) -> Floats:
+    """Return the 2 × 2 matrix that mirrors x if `flip`, and then turns clockwise."""
+    cos, sin = np.cos(np.radians(rotation_deg)), np.sin(np.radians(rotation_deg))
+    return np.array([[cos, -sin], [sin, cos]]) * (-1 if flip else 1, 1)
+
+
+def transformed(picture: Floats, matrix: Floats) -> Floats:
+    """Apply a 2 × 2 matrix about the centre of one of a sketch's pictures."""
+    about_centre = np.column_stack([matrix, _CENTRE_PX * (1 - matrix.sum(axis=1))])
+    return np.asarray(cv2.warpAffine(picture, about_centre, (_SIDE_PX, _SIDE_PX)))
 
 
 def sketch(section: Section) -> Sketch:
-    """Cancer is left out: lesions that pulled sections together would be joined by their own doing."""
+    """The layers leave cancer out: lesions that pulled sections together would join by their own doing."""
     um_per_px = math.sqrt(section.gland.area / math.pi) / _RADIUS_PX
     # About four working pixels to each of the sketch's.
     factor = min(1.0, 4 * section.overview_mpp / um_per_px)
@@ -79,9 +91,8 @@ def sketch(section: Section) -> Sketch:
         [outline, contrast(green, 1, 4), contrast(red - blue, 1, 4), contrast(red - blue, 2, 30)]
     )
     layers *= np.sqrt(_WEIGHTS) / np.hypot(np.linalg.norm(layers, axis=(0, 1)), _FAINT_NORMS)
-    return Sketch(
-        (layers / np.hypot(np.linalg.norm(layers), _FAINT_NORM_OF_ALL)).astype(np.float32), um_per_px
-    )
+    layers /= np.hypot(np.linalg.norm(layers), _FAINT_NORM_OF_ALL)
+    return Sketch(layers.astype(np.float32), reduced(cancer), um_per_px)
 
 
 def neighbour_scores(sketches: list[Sketch]) -> list[Floats]:
@@ -91,10 +102,9 @@ def neighbour_scores(sketches: list[Sketch]) -> list[Floats]:
     that are too far apart to share much detail, and outlines that all but coincide settle the matter.
     """
     scores, symmetries = [], []
+    matrices = [[pose_matrix(flip, turn) for turn in _TURNS_DEG] for flip in (False, True)]
     for index, current in enumerate(sketches):
-        poses = np.array(
-            [[current.posed(flip, turn).layers for turn in TURNS_DEG.tolist()] for flip in (False, True)]
-        )
+        poses = np.array([[transformed(current.layers, matrix) for matrix in row] for row in matrices])
         spectra = _spectra(poses)
         symmetries.append(_correlations(spectra[0, 0], spectra[1]).max(axis=(-2, -1)))
         if index:
@@ -114,7 +124,7 @@ def best_shift_um(fixed: Sketch, moving: Sketch) -> Floats:
     """
     scores = _correlations(_spectra(fixed.layers), _spectra(moving.layers))
     row, column = np.unravel_index(scores.argmax(), scores.shape)
-    places = refined_peak(scores[row], int(column)), refined_peak(scores[:, column], int(row))
+    places = _refined_peak(scores[row], int(column)), _refined_peak(scores[:, column], int(row))
     gain = scores.max() - scores[len(scores) // 2, len(scores) // 2]
     trust = gain**2 / (gain**2 + _CHANCE_GAIN**2)
     trust *= np.exp(-_coincidence(_outline_correlation(fixed.layers, moving.layers)))
@@ -122,7 +132,7 @@ def best_shift_um(fixed: Sketch, moving: Sketch) -> Floats:
     return trust * shift_px * (fixed.um_per_px + moving.um_per_px) / 2
 
 
-def refined_peak(values: Floats, index: int) -> float:
+def _refined_peak(values: Floats, index: int) -> float:
     """Return the top of the parabola through a peak and its neighbours, which wrap around."""
     before, peak, after = values.take([index - 1, index, index + 1], mode="wrap")
     return index + float((after - before) / (2 * (2 * peak - before - after) + 1e-9))
@@ -130,7 +140,7 @@ def refined_peak(values: Floats, index: int) -> float:
 
 def _shared_symmetry(fixed: Floats, moving: Floats) -> Floats:
     """Turning a section by an angle moves the peak of its likeness to its own mirror image by twice that."""
-    steps = np.arange(len(TURNS_DEG))
+    steps = np.arange(len(_TURNS_DEG))
     turned = steps - 2 * steps[:, None]
     return np.stack([(fixed + moving.take(sign * turned, mode="wrap")).max(axis=1) for sign in (1, -1)])
 

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import shapely
 from shapely import MultiPolygon
+from shapely.geometry.base import BaseGeometry
 
 from glandmap.geometry import UM2_PER_MM2
 from glandmap.pathology.case.alignment import Pose, align, as_scanned
+from glandmap.pathology.case.doubts import Rival
 from glandmap.pathology.case.section import Section
 from glandmap.pathology.case.slabs import Slab, cut_slabs
 from glandmap.pathology.lesions import Lesion
@@ -17,16 +20,34 @@ MM3_PER_CC = 1000.0
 
 @dataclass(frozen=True, eq=False)
 class Placed:
-    """A section, numbered from 1. `gland` and `lesions` are its own, moved by its pose."""
+    """A section, numbered from 1. `gland` and `lesions` are its own, moved by its pose.
+
+    `doubt` is another way in which it may well lie.
+    """
 
     number: int
     section: Section
     slab: Slab
     pose: Pose
+    doubt: Rival | None = None
 
     @cached_property
     def gland(self) -> MultiPolygon:
         return self.pose.apply(self.section.gland)
+
+    @cached_property
+    def edge(self) -> BaseGeometry:
+        edge = self.gland.boundary
+        shapely.prepare([edge, self.gland])
+        return edge
+
+    @cached_property
+    def extension(self) -> MultiPolygon:
+        return self.pose.apply(self.section.extension)
+
+    @cached_property
+    def centre_um(self) -> tuple[float, ...]:
+        return self.gland.centroid.coords[0]
 
     @cached_property
     def lesions(self) -> list[Lesion]:
@@ -66,8 +87,9 @@ def stack_sections(
         for number, (section, slab) in enumerate(zip(sections, slabs, strict=True), 1)
         if section and slab
     ]
-    poses = iter(align([section for _, section, slab in usable if slab.whole]))
+    alignment = align([section for _, section, slab in usable if slab.whole])
+    aligned = zip(alignment.poses, alignment.doubts, strict=True)
     return [
-        Placed(number, section, slab, next(poses) if slab.whole else as_scanned(section))
+        Placed(number, section, slab, *(next(aligned) if slab.whole else (as_scanned(section), None)))
         for number, section, slab in usable
     ]
