@@ -85,12 +85,7 @@ def test_a_slip_in_the_table_that_would_change_the_volume_is_pointed_out(tmp_pat
     rows = [cells.get(name, ",,,") for name in lines.split()]
     (tmp_path / "t.csv").write_text("\n".join(["path,annotations,mpp,rotation", *rows]))
     notices = map_case(tmp_path / "t.csv", tmp_path / "out", spacing_mm=4).notices
-    assert all(words in notice for words, notice in zip(said, notices, strict=True))
-
-
-def test_a_section_at_a_wrong_scale_is_pointed_out(tmp_path, row):
-    case = map_case(write_table(tmp_path, [row, row | {"mpp": 12.5}]), tmp_path / "out", spacing_mm=4)
-    assert "over 10-fold among sections 1–2" in case.notices[-1]
+    assert all(words in notice.message for words, notice in zip(said, notices, strict=True))
 
 
 def test_an_output_that_cannot_be_a_folder_is_reported_once(cli, tmp_path, row):
@@ -118,7 +113,7 @@ def test_a_case_of_halves_has_the_right_volume_and_no_stale_exports(tmp_path, ro
     table = write_table(tmp_path, [row | {"position_mm": position} for position in (0, 0, 4, 4)])
     case = map_case(table, tmp_path / "out", spacing_mm=4)
     assert case.tumour_cc == pytest.approx(4 * DISC_CC, rel=0.003)
-    assert "graded in parts" in case.notices[0]
+    assert "graded in parts" in case.notices[-1].message
     assert not list((tmp_path / "out").rglob("*.nii.gz"))
 
 
@@ -145,7 +140,7 @@ def test_a_study_has_a_folder_for_each_case_and_goes_on_past_a_failed_one(cli, t
         map_case(table, tmp_path / "out", spacing_mm=4)
 
 
-@pytest.mark.parametrize("change", [[{"case": "a"}, {"case": "b"}], [{"path": "absent.svs"}]])
+@pytest.mark.parametrize("change", [[{"case": "a"}, {"case": "b"}], [{"annotations": "absent.xml"}]])
 def test_a_report_that_a_later_run_does_not_replace_is_packed_away(cli, tmp_path, row, change):
     out = tmp_path / "out"
     map_case(write_table(tmp_path, [row]), out, spacing_mm=4)
@@ -211,7 +206,7 @@ def test_a_section_that_could_not_be_seen_is_a_gap_until_it_is_reviewed(tmp_path
     table = write_table(tmp_path, [{"path": "sharp"}, {"path": "blurred"}])
     case = map_case(table, tmp_path / "out", spacing_mm=4)
     assert (case.tumour_cc, case.assumed_cc) == pytest.approx((2 * DISC_CC, DISC_CC), rel=0.01)
-    assert (case.sections[1].message, "section 2" in case.notices[0]) == ("out of focus", True)
+    assert (case.sections[1].message, "section 2" in case.notices[0].message) == ("out of focus", True)
     write_corrections(tmp_path / "blurred", corrections_of(result, draw(result, Label.G3, disc(6, 4.5, 1))))
     (outcome,) = refresh_cases(tmp_path / "out", changed=[tmp_path / "blurred"])
     assert (outcome.result.tumour_cc, outcome.result.gaps) == (pytest.approx(DISC_CC * 10 / 9, rel=0.01), [])

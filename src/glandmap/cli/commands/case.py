@@ -24,8 +24,8 @@ def case(
         Path,
         typer.Argument(
             metavar="CASE.csv",
-            help="Sections in order: path, and if needed annotations, mpp, case, position_mm, flip and "
-            "rotation (degrees clockwise, after the flip).",
+            help="Sections in order: path, and if needed annotations, mpp, case, position_mm, levels, "
+            "flip and rotation (degrees clockwise, after the flip).",
         ),
     ],
     output: options.OutputFolder,
@@ -52,11 +52,13 @@ def case(
     labels: options.LabelFile = None,
     model: options.ModelName = "default",
     mpp: options.Mpp = None,
+    levels: options.Levels = None,
     threshold: options.Threshold = defaults.THRESHOLD,
     convention: options.Consensus = Convention.ISUP,
     smoothing_um: options.SmoothingUm = defaults.SMOOTHING_UM,
     speck_mm2: options.SpeckMm2 = defaults.SPECK_MM2,
     evidence_mm2: options.EvidenceMm2 = defaults.EVIDENCE_MM2,
+    patch_mm2: options.PatchMm2 = defaults.PATCH_MM2,
     join_mm: options.JoinMm = defaults.JOIN_MM,
     workers: options.Workers = None,
     device: options.DeviceName = options.Device.AUTO,
@@ -79,11 +81,13 @@ def case(
         labels=labels,
         model=model,
         mpp=mpp,
+        levels=levels,
         threshold=threshold,
         convention=convention,
         smoothing_um=smoothing_um,
         speck_mm2=speck_mm2,
         evidence_mm2=evidence_mm2,
+        patch_mm2=patch_mm2,
         join_mm=join_mm,
         workers=workers,
         device=device.value,
@@ -97,21 +101,19 @@ def case(
 
 def _show(outcome: "CaseOutcome") -> None:
     from glandmap.results.file_names import REPORT
-    from glandmap.results.pages import format_amount, format_percent
+    from glandmap.results.numbers import counted, format_amount
 
     if (result := outcome.result) is None:
         typer.echo(printable(f"error: {outcome.message}"), err=True)
         return
     for section in result.failures:
         typer.echo(printable(f"error: {section.entry.path}: {section.message}"), err=True)
-    count = len(result.lesions)
-    facts = [
-        f"{format_amount(result.tumour_cc)} cc of tumour in {count} lesion{'s' * (count != 1)}",
-        f"{format_percent(result.tumour_percent)}% of the gland",
-        result.grade_group and f"grade group {result.grade_group}",
-        result.comparison and f"Dice {format_amount(result.comparison.dice)} with the contour",
-    ]
-    typer.echo(printable(f"{result.name}: {', '.join(str(fact) for fact in facts if fact)}"))
+    facts = [result.headline]
+    if result.comparison and result.comparison.dice is not None:
+        facts.append(f"Dice {format_amount(result.comparison.dice)} with the contour")
+    if result.notices:
+        facts.append(f"with {counted(len(result.notices), 'notice')}")
+    typer.echo(printable(f"{result.name}: {', '.join(facts)}"))
     for notice in result.notices:
-        typer.echo(f"note: {notice}")
+        typer.echo(printable(f"note: {notice}"))
     typer.echo(printable(f"Report: {outcome.folder / REPORT}"))

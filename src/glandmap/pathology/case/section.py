@@ -14,7 +14,8 @@ from glandmap.pathology.lesions import Lesion
 class Section:
     """Outlines are in µm on the slide, and `overview` shows it from its corner.
 
-    `extension` is cancer outlined as outside the gland. `flip` and `rotation_deg` are the user's, if given.
+    `extension` is cancer outlined as outside the gland, and `suspicious` the foci that the model doubts.
+    `flip` and `rotation_deg` are the user's, if given.
     """
 
     gland: MultiPolygon
@@ -22,5 +23,6 @@ class Section:
     overview: NDArray[np.uint8]
     overview_mpp: float
     extension: MultiPolygon = field(default_factory=MultiPolygon)
+    suspicious: MultiPolygon = field(default_factory=MultiPolygon)
     flip: bool | None = None
     rotation_deg: float | None = None

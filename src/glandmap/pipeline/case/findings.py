@@ -8,7 +8,7 @@ from typing import Any
 from glandmap.annotations import read_annotations
 from glandmap.errors import FileError, UsageError
 from glandmap.geometry import UM_PER_MM
-from glandmap.pathology import Rules, trace_cancer
+from glandmap.pathology import Rules
 from glandmap.pipeline.batch import map_slides
 from glandmap.pipeline.inputs import SlideInput, identity
 from glandmap.pipeline.output import slide_folders
@@ -45,8 +45,11 @@ def find_section(entry: Entry, result: Path | Missing | None, settings: CaseSett
         return result
     if entry.path is None:
         return Missing("the table gives no file", failed=False)
+    rules = settings.rules.model_copy(update={"levels": entry.levels or settings.rules.levels})
     try:
-        finding = _mapped(entry, result, settings.rules) if result else _outlined(entry, entry.path, settings)
+        finding = (
+            _mapped(entry, result, rules) if result else _outlined(entry, entry.path, settings.labels, rules)
+        )
     except FileError as error:
         return Missing(
             error.cause if Path(error.path) == entry.path else f"{Path(error.path).name}: {error.cause}"
@@ -69,29 +72,29 @@ def _mapped(entry: Entry, folder: Path, rules: Rules) -> Finding | Missing:
     """A section that could hardly be seen is a gap. Counted as free of cancer, it would shrink the volume."""
     result = _under(rules, folder)
     if result.inconclusive and result.tissue_mm2 and not (result.review and result.review.whole_slide):
-        return Missing(result.message, failed=False, result_folder=folder)
+        return Missing(result.message, failed=False, result_folder=folder, notices=result.notices)
     return Finding.from_result(entry, result, folder)
 
 
-def _outlined(entry: Entry, path: Path, settings: CaseSettings) -> Finding:
+def _outlined(entry: Entry, path: Path, labels: Path | None, rules: Rules) -> Finding:
     assert entry.annotations
-    annotations = read_annotations(entry.annotations, labels=settings.labels, slide=path)
+    annotations = read_annotations(entry.annotations, labels=labels, slide=path)
     if annotations.left_out and not annotations.meanings():
         raise FileError(entry.annotations, "holds only points or lines, which have no area")
     with open_slide(path, mpp=entry.mpp) as slide:
         tissue = find_tissue(slide, workers=1)
     outlines = annotations.outlines_um(tissue.frame)
     annotations.check_on_tissue(tissue.frame, tissue)
-    return Finding.from_outlines(entry, Source.of(path, entry.mpp), tissue, outlines, settings.rules)
+    return Finding.from_outlines(entry, Source.of(path, entry.mpp), tissue, outlines, rules)
 
 
 def _under(rules: Rules, folder: Path) -> SlideResult:
     """Load a result. One that was made under other rules is traced again from its map, and left unchanged."""
     result = load_result(folder)
-    if result.rules == rules:
-        return result
-    outlines = trace_cancer(result.probabilities, result.frame.bounds, rules)
-    return apply_corrections(result.model_copy(update={"rules": rules}).with_outlines(outlines), folder)
+    # A count of levels that was given for the slide itself still holds.
+    if rules.levels is None and result.layout:
+        rules = rules.model_copy(update={"levels": result.rules.levels})
+    return result if result.rules == rules else apply_corrections(result.with_rules(rules), folder)
 
 
 def _sources(mapped: Path) -> dict[Path, Source]:

@@ -12,17 +12,21 @@ from glandmap.models import Model
 from glandmap.parallel import map_threads
 from glandmap.pathology import Rules
 from glandmap.pathology.case import End, Orientation
+from glandmap.pipeline.case.earlier import refuse_other_cases
 from glandmap.pipeline.case.findings import find_section, gather_results
 from glandmap.pipeline.case.table import CasePlan, read_cases
 from glandmap.pipeline.names import choose_names
 from glandmap.progress import track
 from glandmap.results.case import CaseResult, CaseSettings, Entry, Missing, assemble_case, save_case
+from glandmap.results.case.record import MAX_SPACING_MM
 from glandmap.results.case.store import LESIONS, withdraw_case
 from glandmap.results.case.study import CaseOutcome, read_study, write_study
 from glandmap.results.file_names import CASES, OUTDATED
 from glandmap.slides.scale import given_pixel_size
 
 SECTIONS = "sections"
+# Even a ribbon of serial sections is sampled more sparsely than this, and no section is as thick.
+_LEAST_SPACING_MM = 0.05
 
 _Rows = Sequence[tuple[Entry, Path | Missing | None]]
 
@@ -37,6 +41,7 @@ class _Study:
     mapping: Mapping[str, Any]
 
     def run(self, on_finish: Callable[[CaseOutcome], object]) -> list[CaseOutcome]:
+        refuse_other_cases(self.plans, self.folder, self._folders())
         with blaming(self.folder, "written"):
             self.folder.mkdir(parents=True, exist_ok=True)
         usable = [
@@ -159,6 +164,11 @@ def _prepare(
 ) -> _Study:
     """Check all that can be checked before any slide is mapped."""
     table, folder = Path(table), Path(folder)
+    if not _LEAST_SPACING_MM <= spacing_mm <= MAX_SPACING_MM:
+        raise UsageError(
+            f"a spacing of {spacing_mm:g} mm cannot be right. The spacing is the distance in mm from one "
+            "section to the next, usually 3 to 5 mm, and not the thickness of a section on its slide"
+        )
     settings = CaseSettings.checked(
         spacing_mm=spacing_mm,
         shrinkage=shrinkage,
@@ -181,7 +191,14 @@ def _prepare(
             raise UsageError(f"a contour belongs to one case, and {table} lists {len(plans)}")
         read_contour(settings.compare)
     mapping = {"model": model, "workers": workers, "device": device, "scheduler": scheduler, "force": force}
-    return _Study(table, folder, plans, settings, Path(mapped) if mapped else None, mapping | rules)
+    return _Study(
+        table,
+        folder,
+        plans,
+        settings,
+        Path(mapped) if mapped else None,
+        mapping | settings.rules.model_dump(),
+    )
 
 
 def _build(

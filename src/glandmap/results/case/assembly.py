@@ -9,12 +9,23 @@ from pathlib import Path
 import shapely
 
 from glandmap.geometry import UM2_PER_MM2, UM_PER_MM
-from glandmap.pathology.case import Placed, Tumour, find_gaps, find_tumours, stack_sections
+from glandmap.pathology.case import CaseLesion, Placed, Tumour, find_gaps, find_tumours, stack_sections
 from glandmap.pathology.case.lesions import label_volumes_cc
 from glandmap.pathology.lesions import grade
-from glandmap.results.case.notices import notices
-from glandmap.results.case.record import CaseResult, CaseSection, CaseSettings, Entry, Origin, VolumeAt
+from glandmap.results.case.notices import case_notices
+from glandmap.results.case.record import (
+    CaseResult,
+    CaseSection,
+    CaseSettings,
+    CaseSuspicious,
+    Entry,
+    Origin,
+    VolumeAt,
+)
 from glandmap.results.case.sections import Finding, Missing
+
+# Half of the gland, whatever the floating-point error.
+_TOO_LITTLE_SEEN = 0.500001
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +42,11 @@ class Case:
         """The sections that have a place in three dimensions."""
         return [placed for placed in self.stack if placed.slab.whole]
 
+    def foremost(self, count: int) -> list[Tumour]:
+        """Return the largest tumours, and any others that the headline names."""
+        named = {lesion.number for lesion in (self.result.index_lesion, self.result.higher_speck) if lesion}
+        return [each for each in self.tumours if each.lesion.number <= count or each.lesion.number in named]
+
 
 def assemble_case(
     name: str, sections: Sequence[tuple[Entry, Finding | Missing]], settings: CaseSettings, folder: Path
@@ -44,15 +60,17 @@ def assemble_case(
     findings = dict(zip(stack, filter(None, found), strict=True))
     tumours = find_tumours(stack, settings.rules, settings.orientation, settings.shrinkage)
     lesions = [tumour.lesion for tumour in tumours]
-    index = max(lesions, key=lambda lesion: (lesion.grade_group or 0, lesion.volume_cc), default=None)
     tumour_cc = sum(lesion.volume_cc for lesion in lesions)
     gland_cc = sum(placed.volume_cc(placed.gland.area) for placed in stack)
-    every_focus = [focus for tumour in tumours for focus in tumour.foci]
+    volumes_cc = label_volumes_cc(focus for tumour in tumours for focus in tumour.foci)
+    grading = grade(volumes_cc, settings.rules)
+    index = _index_lesion(lesions) if grading else next(iter(lesions), None)
     records = _section_records(sections, findings, tumours, folder)
     gaps = find_gaps(positions_mm, [each is not None for each in found], settings.spacing_mm)
     models = [finding.model for finding in findings.values() if finding.model]
     result = CaseResult(
         name=name,
+        inconclusive=not lesions and _seen_cc(findings) <= gland_cc * _TOO_LITTLE_SEEN,
         tumour_cc=tumour_cc,
         assumed_cc=sum(lesion.assumed_cc for lesion in lesions),
         corrected_tumour_cc=settings.shrinkage and tumour_cc * settings.shrinkage,
@@ -60,17 +78,42 @@ def assemble_case(
         gland_cc=gland_cc,
         gland_size_mm=_gland_size_mm(stack),
         tumour_percent=100 * tumour_cc / gland_cc,
-        pattern_percent=grade(label_volumes_cc(every_focus), settings.rules).get("pattern_percent"),
-        grade_group=index.grade_group if index else None,
+        pattern_percent=grading.get("pattern_percent"),
+        grade_group=index.grade_group if index and grading else None,
         index_lesion_number=index.number if index else None,
+        not_assessed_mm2=sum(finding.not_assessed_mm2 for finding in findings.values()),
         lesions=lesions,
+        suspicious=_suspicious(findings),
         sections=records,
         gaps=gaps,
         notices=[],
         settings=settings,
         models=[model for place, model in enumerate(models) if model not in models[:place]],
     )
-    return Case(result.model_copy(update={"notices": notices(result)}), stack, tumours, findings)
+    notices = case_notices(result, [label for label, _ in volumes_cc])
+    return Case(result.model_copy(update={"notices": notices}), stack, tumours, findings)
+
+
+def _index_lesion(lesions: Sequence[CaseLesion]) -> CaseLesion:
+    leading = (lesion for lesion in lesions if not lesion.speck)
+    return max(leading, key=lambda lesion: (lesion.grade_group or 0, lesion.volume_cc))
+
+
+def _seen_cc(findings: dict[Placed, Finding]) -> float:
+    return sum(
+        placed.volume_cc(max(0, placed.gland.area - finding.not_assessed_mm2 * UM2_PER_MM2))
+        * (1 - placed.slab.assumed_share)
+        for placed, finding in findings.items()
+    )
+
+
+def _suspicious(findings: dict[Placed, Finding]) -> list[CaseSuspicious]:
+    foci = [
+        CaseSuspicious(section=placed.number, **focus.model_dump(include=set(CaseSuspicious.model_fields)))
+        for placed, finding in findings.items()
+        for focus in finding.suspicious
+    ]
+    return sorted(foci, key=lambda focus: -focus.area_mm2 * focus.peak_probability)
 
 
 def _section_records(
@@ -99,6 +142,7 @@ def _absent(entry: Entry, missing: Missing, folder: Path) -> dict[str, object]:
         "name": entry.path.name if entry.path else "",
         "origin": Origin.FAILED if missing.failed else Origin.MISSING,
         "message": missing.message,
+        "notices": missing.notices,
         "result_folder": missing.result_folder and _relative(missing.result_folder, folder),
     }
 
@@ -109,7 +153,13 @@ def _measured(placed: Placed, finding: Finding, tumours: Sequence[Tumour], folde
         "origin": finding.origin,
         "model": finding.model and finding.model.name,
         "result_folder": finding.result_folder and _relative(finding.result_folder, folder),
+        "fingerprint": finding.source.fingerprint,
+        "levels": finding.layout.level_count,
+        "looks_like_cores": finding.layout.looks_like_cores,
         "pose": placed.pose,
+        "pose_in_doubt": placed.doubt is not None,
+        "pixel_um": finding.frame.mpp,
+        "notices": finding.notices,
         "thickness_mm": placed.slab.thickness_mm,
         "gland_mm2": placed.gland.area / UM2_PER_MM2,
         "cancer_mm2": sum(lesion.area_mm2 for lesion in placed.lesions),

@@ -63,11 +63,10 @@ def compare(voxels: Voxels, contour: Contour) -> Comparison:
     contour_cc = inside.sum() * voxel_cc + _beyond_cc(contour, np.linalg.inv(to_contour), lesions.shape)
     both_cc = contour_cc + tumour.sum() * voxel_cc
     sizes_mm = nibabel.affines.voxel_sizes(voxels.affine_lps)
-    distances_mm = ndimage.distance_transform_edt(~inside, sizes_mm)[tumour] if inside.any() else None
-    numbers = lesions[tumour]
+    distances_mm = ndimage.distance_transform_edt(~inside, sizes_mm) if inside.any() else None
     matches = [
-        _match(number, None if distances_mm is None else distances_mm[numbers == number])
-        for number in np.unique(numbers)
+        _match(int(number), None if distances_mm is None else distances_mm[where])
+        for number, where in ndimage.value_indices(lesions, ignore_value=0).items()
     ]
     return Comparison(
         dice=2 * (inside & tumour).sum() * voxel_cc / both_cc if both_cc else None,

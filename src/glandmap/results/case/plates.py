@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, islice
 from typing import Any
 
 import cv2
@@ -17,7 +18,13 @@ from glandmap.results.drawing import Picture
 from glandmap.results.slide_report import pin_um
 
 PLATE_PX = 760
+# More numbers would hide the lesions that they name.
+MOST_PINNED = 20
+_MOST_PINS_EACH = 3
+# Of a plate's width: a suspicious focus is often smaller than a pixel.
+_RING_SHARE = 0.012
 _MARGIN_SHARE = 0.04
+SUSPICIOUS_COLOUR = (0, 150, 70)
 _EDGE_COLOUR = (150, 140, 155)
 
 Pin = tuple[int, tuple[float, float]]
@@ -36,9 +43,11 @@ def draw_plates(case: Case) -> dict[int, Plate]:
     region = region_around(case.stack)
     region = region.grown(_MARGIN_SHARE * max(region.width, region.height))
     pins = defaultdict(list)
-    for tumour in case.tumours:
-        for focus in tumour.foci:
-            pins[focus.placed].append((tumour.lesion.number, pin_um(focus.lesion)))
+    for tumour in case.foremost(MOST_PINNED):
+        for placed, foci in groupby(tumour.foci, lambda focus: focus.placed):
+            pins[placed] += [
+                (tumour.lesion.number, pin_um(each.lesion)) for each in islice(foci, _MOST_PINS_EACH)
+            ]
     plates = {}
     for placed in case.stack:
         picture = _draw(case, placed, region)
@@ -81,4 +90,8 @@ def _draw(case: Case, placed: Placed, region: RegionUm) -> Picture:
         rgb = from_corner.with_hatching(replace(found, cover=cover, cell_um=mpp)).rgb
     glass = placed.gland.envelope.buffer(region.width + region.height) - placed.gland
     cut_out = Picture(rgb, region).filled([(glass, (255, 255, 255))], 1)
-    return cut_out.stroked([(placed.gland, _EDGE_COLOUR)], 1).with_lesions(placed.lesions)
+    rings = shapely.buffer(
+        shapely.get_parts(placed.pose.apply(section.suspicious)), _RING_SHARE * region.width
+    )
+    edged = cut_out.stroked([(placed.gland, _EDGE_COLOUR)], 1).with_lesions(placed.lesions)
+    return edged.stroked(((ring, SUSPICIOUS_COLOUR) for ring in rings), 3)

@@ -9,22 +9,25 @@ from pydantic import Field, ValidationError
 from glandmap.errors import FileError
 from glandmap.files import StrPath
 from glandmap.models import Manifest
+from glandmap.notices import Notice
 from glandmap.pathology import Rules
 from glandmap.pathology.case import CaseLesion, Gap, Orientation, Pose
 from glandmap.records import Record
+from glandmap.results.case.upgrades import CASE_UPGRADES
 from glandmap.results.file_names import CASE
 from glandmap.results.folder import read_index
-from glandmap.results.upgrades import CASE_UPGRADES
+from glandmap.results.numbers import counted, format_amount, format_percent
 
-FORMAT_VERSION: Final = 2
+FORMAT_VERSION: Final = 3
 # A lesion is hit when an imaging contour covers this much of it.
 HIT_PERCENT = 10.0
+MAX_SPACING_MM = 50.0
 
 
 class CaseSettings(Record):
     """`shrinkage` multiplies volumes. `labels` is a label file, and `compare` an imaging contour."""
 
-    spacing_mm: Annotated[float, Field(gt=0, le=50)]
+    spacing_mm: Annotated[float, Field(gt=0, le=MAX_SPACING_MM)]
     shrinkage: Annotated[float, Field(ge=1, le=3)] | None = None
     orientation: Orientation = Orientation()
     rules: Rules = Rules()
@@ -41,6 +44,7 @@ class Entry(Record):
     mpp: float | None = None
     flip: bool | None = None
     rotation_deg: float | None = None
+    levels: int | None = None
     follows_empty_row: bool = False
 
 
@@ -55,7 +59,10 @@ class Origin(StrEnum):
 
 
 class CaseSection(Record):
-    """One section. `result_folder` starts at the case's folder. A section that is not `whole` is a piece."""
+    """One section. `result_folder` starts at the case's folder. A section that is not `whole` is a piece.
+
+    `fingerprint` knows its slide by content. `levels` is how often the slide shows the section.
+    """
 
     number: int
     name: str
@@ -64,14 +71,30 @@ class CaseSection(Record):
     message: str = ""
     model: str | None = None
     result_folder: Path | None = None
+    fingerprint: str = ""
     whole: bool
+    levels: int = 1
+    looks_like_cores: bool = False
     pose: Pose | None = None
+    pose_in_doubt: bool = False
+    pixel_um: float | None = None
     thickness_mm: float | None = None
     gland_mm2: float | None = None
     cancer_mm2: float | None = None
     not_assessed_mm2: float | None = None
     unfamiliar_mm2: float | None = None
     lesions: list[int] = []
+    notices: list[Notice] = []
+
+
+class CaseSuspicious(Record):
+    """A focus that the model doubts. `number` is the one that it has in its section's own report."""
+
+    section: int
+    number: int
+    area_mm2: float
+    diameter_mm: float
+    peak_probability: float
 
 
 class VolumeAt(Record):
@@ -100,10 +123,16 @@ class Comparison(Record):
 
 
 class CaseResult(Record):
-    """The result of `map_case`. Lesions come largest first, and `grade_group` is the index lesion's."""
+    """The result of `map_case`. Lesions come largest first, and suspicious foci likeliest first.
 
-    format_version: Literal[2] = FORMAT_VERSION
+    `grade_group` is the index lesion's, unless most of the cancer has no grade.
+    """
+
+    format_version: Literal[3] = FORMAT_VERSION
     name: str
+    # No lesion was found, but half of the gland or more was not seen, so that says little about cancer.
+    inconclusive: bool = False
+    notices: list[Notice]
     tumour_cc: float
     assumed_cc: float
     corrected_tumour_cc: float | None
@@ -114,28 +143,54 @@ class CaseResult(Record):
     pattern_percent: dict[str, float] | None
     grade_group: int | None
     index_lesion_number: int | None
+    not_assessed_mm2: float
     lesions: list[CaseLesion]
+    suspicious: list[CaseSuspicious] = []
     sections: list[CaseSection]
     gaps: list[Gap]
-    notices: list[str]
     comparison: Comparison | None = None
     settings: CaseSettings
     models: list[Manifest]
 
     @property
     def index_lesion(self) -> CaseLesion | None:
-        """The lesion of the highest grade group, and among those the largest."""
+        """The largest lesion that sets the case's grade, or simply the largest if there is no grade."""
         return self.lesions[self.index_lesion_number - 1] if self.index_lesion_number else None
+
+    @property
+    def higher_speck(self) -> CaseLesion | None:
+        """The speck that would raise the case's grade most if a reviewer accepted it."""
+        specks = (lesion for lesion in self.lesions if lesion.speck)
+        highest = max(specks, key=lambda speck: speck.grade_group or 0, default=None)
+        return highest if highest and 0 < (self.grade_group or 0) < (highest.grade_group or 0) else None
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self.gaps) or any(section.pose is None for section in self.sections)
+
+    @property
+    def headline(self) -> str:
+        """The finding in one line. "No cancer found" stands alone only if nothing speaks against it."""
+        doubtful = self.suspicious and counted(len(self.suspicious), "suspicious focus", "suspicious foci")
+        if not self.lesions:
+            seen = " in the sections that were seen" if self.has_gaps else ""
+            if self.inconclusive:
+                return "inconclusive" + (f", with {doubtful}" if doubtful else "")
+            return f"no lesion{seen}, but {doubtful}" if doubtful else f"no cancer found{seen}"
+        grade = f"grade group {self.grade_group}" if self.grade_group else "not graded"
+        facts = [
+            f"{format_amount(self.tumour_cc)} cc of tumour in {counted(len(self.lesions), 'lesion')}",
+            f"{format_percent(self.tumour_percent)}% of the gland",
+            grade + (f" (and a speck of group {speck.grade_group})" if (speck := self.higher_speck) else ""),
+        ]
+        return ", ".join([*facts, doubtful] if doubtful else facts)
 
     @property
     def failures(self) -> list[CaseSection]:
         return [section for section in self.sections if section.origin is Origin.FAILED]
 
     def __repr__(self) -> str:
-        return (
-            f"<CaseResult {self.name}: {self.tumour_cc:.2f} of {self.gland_cc:.1f} cc tumour in "
-            f"{len(self.lesions)} lesions, grade group {self.grade_group}>"
-        )
+        return f"<CaseResult {self.name}: {self.headline}>"
 
     __str__ = __repr__
 

@@ -11,18 +11,22 @@ from glandmap.pathology.case import Basis, Edge, Orientation
 from glandmap.pathology.case.lesions import CONTACT_UM, SIGNIFICANT_CC
 from glandmap.pathology.case.location import LEAST_PERCENT
 from glandmap.results.case.assembly import Case
-from glandmap.results.case.notices import name_sections, number_ranges
+from glandmap.results.case.close_ups import suspicious_close_ups
 from glandmap.results.case.plates import Plate, draw_plates
 from glandmap.results.case.record import HIT_PERCENT, CaseSection
 from glandmap.results.case.solid import draw_solid
 from glandmap.results.case.synoptic import place_in_words, synoptic_items
+from glandmap.results.case.wording import name_sections, number_ranges
 from glandmap.results.file_names import REPORT
+from glandmap.results.numbers import format_beside
 from glandmap.results.pages import render_page
 
 # The height, as a share of the width, that the first page has for the sections.
 _GALLERY_HEIGHT = 0.47
 _LINE_HEIGHT = 0.03
 _FEWEST_COLUMNS = 3
+# lesions.csv and case.json have them all.
+_MOST_LISTED = 100
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class _Cell:
 
 def render_case(case: Case) -> str:
     result, plates = case.result, draw_plates(case)
+    listed = case.foremost(_MOST_LISTED)
     levels = [list(level) for _, level in groupby(_cells(case, plates), lambda cell: cell.position_mm)]
     picture = next(iter(plates.values())).picture
     columns, gallery_width = _gallery(levels, picture.region, len(result.notices))
@@ -48,7 +53,9 @@ def render_case(case: Case) -> str:
         gallery_width=gallery_width,
         frame=picture,
         plates=plates,
-        solid=draw_solid(case),
+        solid=draw_solid(case, listed),
+        listed={tumour.lesion.number: tumour.lesion for tumour in listed},
+        close_ups=suspicious_close_ups(case),
         compass=_compass(result.settings.orientation),
         labels=sorted(
             {label for placed in case.stack for lesion in placed.lesions for label in lesion.parts}
@@ -64,6 +71,7 @@ def render_case(case: Case) -> str:
         place_in_words=place_in_words,
         number_ranges=number_ranges,
         name_sections=name_sections,
+        format_beside=format_beside,
         report_link=_report_link,
     )
 

@@ -1,6 +1,7 @@
 """What was found on one section, cut down to what a case needs, so that dozens fit in memory."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -9,12 +10,22 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from shapely import MultiPolygon
+from shapely.geometry.base import BaseGeometry
 
-from glandmap.annotations.polygons import union
+from glandmap.annotations.polygons import polygons_in, union
 from glandmap.geometry import PixelFrame
 from glandmap.labels import Label
 from glandmap.models import Manifest, ProbabilityMap
-from glandmap.pathology import Rules, find_lesions, trace_cancer
+from glandmap.notices import Notice
+from glandmap.pathology import (
+    Layout,
+    Rules,
+    Suspicious,
+    find_layout,
+    find_lesions,
+    on_first_levels,
+    trace_cancer,
+)
 from glandmap.pathology.case import Section, gland_outline
 from glandmap.pathology.lesions import Outlines
 from glandmap.results.case.record import Entry, Origin
@@ -36,11 +47,15 @@ class Missing:
     message: str
     failed: bool = True
     result_folder: Path | None = None
+    notices: Sequence[Notice] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """`areas_um2` holds the cancer's area at each threshold, where a model alone drew it."""
+    """`areas_um2` holds the cancer's area at each threshold, where a model alone drew it.
+
+    `suspicious` foci lie where they are on the slide, and `section` has them on the level that counts.
+    """
 
     section: Section
     origin: Origin
@@ -52,15 +67,20 @@ class Finding:
     areas_um2: dict[float, float] = field(default_factory=dict)
     not_assessed_mm2: float = 0.0
     unfamiliar_mm2: float = 0.0
+    suspicious: Sequence[Suspicious] = ()
+    layout: Layout = field(default_factory=Layout)
+    notices: Sequence[Notice] = ()
 
     @classmethod
     def from_result(cls, entry: Entry, result: SlideResult, folder: Path | None = None) -> Self:
-        probabilities = _coarse(result.probabilities)
+        probabilities = _coarse(replace(result.probabilities, tissue=result.counted_tissue))
+        layout = result.layout or Layout()
         section = Section(
             gland_outline(probabilities.tissue, probabilities.cell_um),
-            result.lesions,
+            result.counted_lesions,
             *_reduced(result.overview, result.overview_mpp, _OVERVIEW_PX),
-            extension=union(lesion.parts.get(Label.EPE, MultiPolygon()) for lesion in result.lesions),
+            extension=_carried([result.outlines.get(Label.EPE, MultiPolygon())], layout),
+            suspicious=_carried((focus.outline for focus in result.suspicious), layout),
             flip=entry.flip,
             rotation_deg=entry.rotation_deg,
         )
@@ -73,8 +93,11 @@ class Finding:
             result_folder=folder,
             probabilities=probabilities,
             areas_um2={} if result.reviewed else _areas_by_threshold(result),
-            not_assessed_mm2=result.not_assessed.unreadable_mm2 + result.not_assessed.blurred_mm2,
+            not_assessed_mm2=result.not_assessed.total_mm2,
             unfamiliar_mm2=result.unfamiliar_mm2,
+            suspicious=result.suspicious,
+            layout=layout,
+            notices=result.notices,
         )
 
     @classmethod
@@ -82,15 +105,23 @@ class Finding:
         cls, entry: Entry, source: Source, tissue: Tissue, outlines: Outlines, rules: Rules
     ) -> Self:
         cell_um = tissue.mpp * math.ceil(max(tissue.cover.shape) / _MAP_PX)
+        shares = tissue.fraction(cell_um)
+        layout = find_layout(shares, cell_um, tissue.overview, tissue.mpp, rules)
         section = Section(
-            gland_outline(tissue.fraction(cell_um), cell_um),
-            find_lesions(outlines, rules),
+            gland_outline(layout.counted(shares, cell_um), cell_um),
+            on_first_levels(find_lesions(outlines, rules, layout, confirmed=True), layout),
             *_reduced(tissue.overview, tissue.mpp, _OVERVIEW_PX),
-            extension=union([outlines.get(Label.EPE, MultiPolygon())]),
+            extension=_carried([outlines.get(Label.EPE, MultiPolygon())], layout),
             flip=entry.flip,
             rotation_deg=entry.rotation_deg,
         )
-        return cls(section, Origin.OUTLINES, source, tissue.frame)
+        return cls(section, Origin.OUTLINES, source, tissue.frame, layout=layout)
+
+
+def _carried(geometries: Iterable[BaseGeometry], layout: Layout) -> MultiPolygon:
+    """Move outlines from every level of a slide onto the one that counts."""
+    polygons = [polygon for geometry in geometries for polygon in polygons_in(geometry)]
+    return union(map(layout.carried, polygons, layout.places(polygons)))
 
 
 def _areas_by_threshold(result: SlideResult) -> dict[float, float]:
@@ -102,7 +133,11 @@ def _areas_by_threshold(result: SlideResult) -> dict[float, float]:
         outlines = trace_cancer(
             ungraded, result.frame.bounds, result.rules.model_copy(update={"threshold": other})
         )
-        areas_um2[other] = sum(outline.area for outline in outlines.values())
+        if result.levels > 1:
+            once = [lesion.outline for lesion in find_lesions(outlines, result.rules, result.layout)]
+        else:
+            once = list(outlines.values())
+        areas_um2[other] = sum(outline.area for outline in once)
     return areas_um2
 
 

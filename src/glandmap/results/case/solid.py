@@ -17,7 +17,7 @@ from glandmap.geometry import UM_PER_MM, RegionUm
 from glandmap.labels import Label
 from glandmap.pathology.case import End, Orientation, Placed, Tumour
 from glandmap.results.case.assembly import Case
-from glandmap.results.case.plates import Pin, region_around
+from glandmap.results.case.plates import MOST_PINNED, Pin, region_around
 from glandmap.results.case.surfaces import COS, SIN, Camera, Floats, Surface, surface
 from glandmap.results.drawing import Picture
 from glandmap.results.palette import label_colour
@@ -43,7 +43,7 @@ class Solid:
     ends: tuple[str, str] | None
 
 
-def draw_solid(case: Case) -> Solid | None:
+def draw_solid(case: Case, tumours: Sequence[Tumour]) -> Solid | None:
     if not (stack := case.whole_sections):
         return None
     orientation = case.result.settings.orientation
@@ -54,8 +54,9 @@ def draw_solid(case: Case) -> Solid | None:
     canvas.glaze(gland, 0.09, 0.4)
     for placed in stack:
         canvas.ring(placed, outlines[placed], near=False)
-    whole = [tumour for tumour in case.tumours if tumour.lesion.centre_mm]
-    pins = [(tumour.lesion.number, canvas.paint(tumour)) for tumour in whole]
+    tops = {tumour.lesion.number: canvas.paint(tumour) for tumour in tumours if tumour.lesion.centre_mm}
+    pinned = [tumour.lesion.number for tumour in case.foremost(MOST_PINNED)]
+    pins = [(number, tops[number]) for number in pinned if number in tops]
     canvas.glaze(gland, 0.0, 0.2)
     for placed in stack:
         canvas.ring(placed, outlines[placed], near=True)

@@ -6,12 +6,12 @@ from pathlib import Path
 from glandmap.errors import FileError
 from glandmap.pathology.case import CaseLesion
 from glandmap.results.case.assembly import Case
-from glandmap.results.case.notices import number_ranges
 from glandmap.results.case.rapsodi import rapsodi_writers
 from glandmap.results.case.record import FORMAT_VERSION, CaseResult
 from glandmap.results.case.report import render_case
 from glandmap.results.case.volume_files import volume_writers
 from glandmap.results.case.voxels import Voxels
+from glandmap.results.case.wording import number_ranges
 from glandmap.results.file_names import CASE, OUTDATED, REPORT
 from glandmap.results.folder import Writer, withdraw, write_folder
 from glandmap.tables import write_csv
@@ -21,7 +21,7 @@ _LESION_COLUMNS = (
     *("case", "number", "index", "volume_cc", "assumed_cc", "corrected_volume_cc", "greatest_dimension_mm"),
     *("gleason_score", "grade_group", "pattern_3_percent", "pattern_4_percent", "pattern_5_percent"),
     *("sections", "side", "front_back", "level", "edge_distance_mm", "edge_contact_mm"),
-    *("extension_outlined", "significant", "covered_percent", "hit", "margin_95_mm"),
+    *("extension_outlined", "significant", "covered_percent", "hit", "margin_95_mm", "speck"),
 )
 
 
@@ -36,7 +36,8 @@ def save_case(case: Case, folder: Path, *, workers: int | None = None) -> CaseRe
         comparison = compare(voxels, read_contour(mask))
         case = replace(case, result=case.result.model_copy(update={"comparison": comparison}))
     result = case.result
-    rows = [_lesion_row(result, lesion) for lesion in result.lesions]
+    matches = {match.number: dict(match) for match in result.comparison.lesions} if result.comparison else {}
+    rows = [_lesion_row(result, lesion) | matches.get(lesion.number, {}) for lesion in result.lesions]
     writers: dict[str, Writer] = {
         REPORT: lambda path: path.write_text(render_case(case), encoding="utf-8"),
         LESIONS: lambda path: write_csv(path, rows, columns=_LESION_COLUMNS),
@@ -55,10 +56,8 @@ def withdraw_case(folder: Path) -> None:
 
 
 def _lesion_row(result: CaseResult, lesion: CaseLesion) -> dict[str, object]:
-    matches = result.comparison.lesions if result.comparison else []
     return {
         **dict(lesion),
-        **next((dict(match) for match in matches if match.number == lesion.number), {}),
         **{f"pattern_{pattern}_percent": share for pattern, share in (lesion.pattern_percent or {}).items()},
         "case": result.name,
         "index": lesion.number == result.index_lesion_number,

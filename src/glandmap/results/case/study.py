@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from glandmap.results.case.codes import Code
 from glandmap.results.case.record import CaseResult, load_case
 from glandmap.results.case.synoptic import place_in_words
 from glandmap.results.file_names import CASES
@@ -16,6 +17,7 @@ _COLUMNS = (
     *("case", "status", "message", "folder", "sections", "missing_sections", "lesions", "grade_group"),
     *("tumour_cc", "tumour_low_cc", "tumour_high_cc", "assumed_cc", "corrected_tumour_cc"),
     *("gland_cc", "tumour_percent", "index_gleason_score", "index_volume_cc", "index_location"),
+    *("suspicious", "speck_grade_group", "not_assessed_mm2", "notices"),
 )
 
 
@@ -63,15 +65,23 @@ def _numbers(result: CaseResult | None) -> dict[str, object]:
         return {"status": "failed"}
     index, missing = result.index_lesion, sum(section.pose is None for section in result.sections)
     volumes_cc = [each.tumour_cc for each in result.tumour_cc_by_threshold]
-    return dict(result) | {
-        "status": "partial" if missing or result.gaps else "ok",
-        "message": " ".join(result.notices),
+    is_partial = result.has_gaps or any(notice.code == Code.PARTIAL for notice in result.notices)
+    numbers = dict(result) | {
+        "status": "partial" if is_partial else "ok",
+        "message": " ".join(notice.message for notice in result.notices),
+        "notices": " ".join(notice.code for notice in result.notices),
+        "suspicious": len(result.suspicious),
+        "speck_grade_group": result.higher_speck and result.higher_speck.grade_group,
         "sections": len(result.sections),
         "missing_sections": missing,
         "lesions": len(result.lesions),
         "tumour_low_cc": min(volumes_cc, default=None),
         "tumour_high_cc": max(volumes_cc, default=None),
-        "index_gleason_score": index and index.score,
+        "index_gleason_score": result.grade_group and index and index.score,
         "index_volume_cc": index and index.volume_cc,
         "index_location": index and place_in_words(index),
     }
+    if result.inconclusive:
+        # A zero would be averaged with those of glands that were seen to be clear.
+        return numbers | {"status": "inconclusive"} | {name: None for name in _COLUMNS if "tumour" in name}
+    return numbers

@@ -1,9 +1,10 @@
 """The synoptic table, in the order of the CAP protocol for radical prostatectomy."""
 
 from glandmap.pathology.case import CaseLesion
-from glandmap.results.case.notices import number_ranges
+from glandmap.pathology.case.location import UNCERTAIN
 from glandmap.results.case.record import CaseResult
-from glandmap.results.pages import format_amount, format_percent
+from glandmap.results.case.wording import name_lesions
+from glandmap.results.numbers import format_amount, format_percent
 
 Item = tuple[str, str | None]
 
@@ -17,30 +18,37 @@ def synoptic_items(result: CaseResult) -> list[Item]:
     return [
         ("Prostate size, as sectioned", f"{size or ''}{format_amount(result.gland_cc)} cc"),
         ("Histologic type", None),
-        *(_grade_items(index) if index else [("Histologic grade", "No cancer found")]),
+        *(_grade_items(result, index) if index else [("Histologic grade", result.headline.capitalize())]),
         ("Intraductal carcinoma, cribriform glands, treatment effect", None),
-        ("Prostate involved by tumour", f"{format_percent(result.tumour_percent)}%"),
+        (
+            "Prostate involved by tumour",
+            None if result.inconclusive else f"{format_percent(result.tumour_percent)}%",
+        ),
         *(_index_items(index) if index else []),
-        ("Extraprostatic extension", f"Outlined in {_named(outside)}" if outside else None),
+        ("Extraprostatic extension", f"Outlined in {name_lesions(outside)}" if outside else None),
         ("Bladder neck, seminal vesicle, vascular, perineural invasion", None),
-        ("Margins", f"Not assessed. At the edge: {_named(touching)}" if touching else None),
+        ("Margins", f"Not assessed. At the edge: {name_lesions(touching)}" if touching else None),
         ("Lymph nodes, pTNM stage", None),
     ]
 
 
 def place_in_words(lesion: CaseLesion) -> str:
-    return ", ".join(filter(None, [lesion.side, lesion.front_back, lesion.level])).capitalize()
+    side = "side uncertain" if lesion.side == UNCERTAIN else lesion.side
+    front_back = "front or back uncertain" if lesion.front_back == UNCERTAIN else lesion.front_back
+    return ", ".join(filter(None, [side, front_back, lesion.level])).capitalize()
 
 
-def _grade_items(index: CaseLesion) -> list[Item]:
-    if not (score := index.score) or not index.pattern_percent:
+def _grade_items(result: CaseResult, index: CaseLesion) -> list[Item]:
+    if not (result.grade_group and (score := index.score) and index.pattern_percent):
         return [("Histologic grade", None)]
+    speck = result.higher_speck
     shares = (f"{format_percent(index.pattern_percent[pattern])}%" for pattern in "45")
     return [
         (
             "Histologic grade",
             f"Group {score.grade_group} ({score.primary}+{score.secondary} = {score.total})",
         ),
+        *([("Speck, not confirmed", f"Group {speck.grade_group} ({speck.score})")] if speck else []),
         ("Minor higher pattern", f"Pattern {score.minor}" if score.minor else "None found"),
         ("Pattern 4, pattern 5", ", ".join(shares)),
     ]
@@ -51,7 +59,3 @@ def _index_items(index: CaseLesion) -> list[Item]:
         ("Index lesion, greatest dimension", f"{index.greatest_dimension_mm:.1f} mm"),
         ("Index lesion, location", place_in_words(index) or None),
     ]
-
-
-def _named(lesions: list[CaseLesion]) -> str:
-    return f"lesion{'s' * (len(lesions) > 1)} {number_ranges(lesion.number for lesion in lesions)}"

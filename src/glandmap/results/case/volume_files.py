@@ -53,7 +53,7 @@ def _write_segmentation(voxels: Voxels, path: Path) -> None:
         for lesion in lesions
         if lesion.centre_mm
     ]
-    volume = np.where((voxels.lesions == 0) & (voxels.labels > 0), np.uint16(gland), voxels.lesions)
+    volume = np.where((voxels.lesions == 0) & (voxels.labels > 0), gland, voxels.lesions)
     header: dict[str, Any] = {
         "space": "left-posterior-superior",
         "space directions": voxels.affine_lps[:3, :3].T,

@@ -1,5 +1,6 @@
 """The aligned sections as voxels, in the patient's axes as far as they are stated."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ from shapely.geometry.base import BaseGeometry
 
 from glandmap.annotations import rasterise
 from glandmap.annotations.polygons import union
+from glandmap.annotations.raster import rasterise_window
 from glandmap.geometry import UM_PER_MM, RegionUm
 from glandmap.labels import Label
 from glandmap.pathology.case import Placed
@@ -56,14 +58,13 @@ class Voxels:
         return self._stacked(draw)
 
     @cached_property
-    def lesions(self) -> NDArray[np.uint16]:
+    def lesions(self) -> NDArray[np.unsignedinteger[Any]]:
         """Each lesion's number."""
-        foci = [(tumour.lesion.number, focus) for tumour in self.case.tumours for focus in tumour.foci]
-        return self._stacked(
-            lambda placed: self._numbered(
-                [(n, focus.lesion.outline) for n, focus in foci if focus.placed is placed]
-            )
-        )
+        outlines = defaultdict(list)
+        for tumour in self.case.tumours:
+            for focus in tumour.foci:
+                outlines[focus.placed].append((tumour.lesion.number, focus.lesion.outline))
+        return self._stacked(lambda placed: self._numbered(outlines[placed]))
 
     @property
     def probability(self) -> NDArray[np.float32]:
@@ -116,19 +117,23 @@ class Voxels:
             volume[first:stop] = plane
         return volume.T
 
-    def _shares(self, geometry: BaseGeometry) -> NDArray[np.float32]:
-        corner = self._region.left, self._region.top
-        moved = shapely.transform(geometry, lambda xy: xy - corner)
-        return rasterise(moved, self._region.shape_at(VOXEL_UM), VOXEL_UM)
+    def _from_corner(self, geometry: BaseGeometry) -> BaseGeometry:
+        return shapely.transform(geometry, lambda xy: xy - (self._region.left, self._region.top))
 
-    def _numbered(self, areas: list[tuple[int, BaseGeometry]]) -> NDArray[np.uint16]:
+    def _shares(self, geometry: BaseGeometry) -> NDArray[np.float32]:
+        return rasterise(self._from_corner(geometry), self._region.shape_at(VOXEL_UM), VOXEL_UM)
+
+    def _numbered(self, areas: list[tuple[int, BaseGeometry]]) -> NDArray[np.unsignedinteger[Any]]:
         """Give each voxel that is at least half covered the number of what covers most of it."""
-        numbers = np.zeros(self._region.shape_at(VOXEL_UM), np.uint16)
-        most, total = np.zeros((2, *numbers.shape), np.float32)
+        shape = self._region.shape_at(VOXEL_UM)
+        # The segmentation numbers the gland after the last lesion.
+        numbers = np.zeros(shape, np.uint16 if len(self.case.tumours) < 2**16 - 1 else np.uint32)
+        most, total = np.zeros((2, *shape), np.float32)
         for number, geometry in areas:
-            shares = self._shares(geometry)
-            numbers[shares > most] = number
-            most, total = np.maximum(most, shares), total + shares
+            window, shares = rasterise_window(self._from_corner(geometry), shape, VOXEL_UM)
+            numbers[window][shares > most[window]] = number
+            most[window] = np.maximum(most[window], shares)
+            total[window] += shares
         return numbers * (total >= 0.5)
 
 

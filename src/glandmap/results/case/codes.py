@@ -1,0 +1,27 @@
+"""The codes of a case's own notices. Scripts rely on them, so they never change."""
+
+from enum import StrEnum
+
+from glandmap.notices import Notice
+
+
+class Code(StrEnum):
+    INCONCLUSIVE = "inconclusive"
+    GAP = "gap"
+    PARTIAL = "partial"
+    UNFAMILIAR = "unfamiliar"
+    LOOKS_LIKE_BIOPSY = "looks_like_biopsy"
+    PIECES = "pieces"
+    MOSTLY_UNGRADED = "mostly_ungraded"
+    HIGHER_SPECK = "higher_speck"
+    SIDE_UNCERTAIN = "side_uncertain"
+    ORIENTATION_UNKNOWN = "orientation_unknown"
+    SECTION_MIRRORED = "section_mirrored"
+    TURN_UNCERTAIN = "turn_uncertain"
+    ODD_SIZE = "odd_size"
+    ODD_SPACING = "odd_spacing"
+    EMPTY_ROW = "empty_row"
+    REPEATED_FILE = "repeated_file"
+
+    def says(self, message: str) -> Notice:
+        return Notice(code=self.value, message=message)
