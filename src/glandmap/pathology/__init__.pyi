@@ -8,6 +8,7 @@ from .headline import is_mostly_graded as is_mostly_graded
 from .layout import Layout as Layout
 from .lesions import Grading as Grading
 from .lesions import Lesion as Lesion
+from .lesions import Marked as Marked
 from .lesions import find_lesions as find_lesions
 from .lesions import on_first_levels as on_first_levels
 from .recognition import find_layout as find_layout

@@ -14,7 +14,11 @@ Cells = NDArray[np.float32]
 # A cell's certainty runs from 0 at the threshold to 1 at a probability of 1. A focus is confident when,
 # before any smoothing, this much of it is this certain.
 CONFIDENT_CERTAINTY = 0.8
-CONFIDENT_MM2 = 0.01
+CONFIDENT_MM2 = 0.007
+# Smoothing would shrink a focus under this area, or wipe it out. So it keeps its own outline,
+# if at least `GLIMPSED_MM2` of it is that certain.
+SMALL_FOCUS_MM2 = 0.12
+GLIMPSED_MM2 = 0.004
 # A doubtful focus this close to a lesion is its fringe.
 FRINGE_UM = 200.0
 # A smaller focus is a cell or two that graze the threshold.
@@ -44,6 +48,9 @@ def call_foci(probabilities: ProbabilityMap, rules: Rules) -> Calls:
     needed_cells = min(rules.evidence_mm2, MOST_EVIDENCE_SHARE * probabilities.tissue_mm2) / cell_mm2
     rest = (margin <= 0) | (inside <= 0)
     margin[_weak_holes(rest, -above * weight, needed_cells * threshold)] = 1
+    is_certain = (above >= CONFIDENT_CERTAINTY * (1 - threshold)) & (inside > 0)
+    if sigma:
+        _restore_small_foci(margin, np.minimum(above, inside), is_certain, cell_mm2)
     excess = np.minimum(margin, inside)
 
     cells = excess > 0
@@ -51,7 +58,7 @@ def call_foci(probabilities: ProbabilityMap, rules: Rules) -> Calls:
     numbers, boxes = np.asarray(labels, np.int32), np.asarray(stats, np.int32)
     own, certainty = numbers[cells], above[cells] / (1 - threshold)
     area_mm2 = np.bincount(own, minlength=count) * cell_mm2
-    is_confident = np.bincount(own, certainty >= CONFIDENT_CERTAINTY, count) * cell_mm2 >= CONFIDENT_MM2
+    is_confident = np.bincount(own, is_certain[cells], count) * cell_mm2 >= CONFIDENT_MM2
     has_evidence = np.bincount(own, certainty * weight[cells], count) >= (needed_cells or -np.inf)
     is_large_enough = (area_mm2 >= rules.speck_mm2) & (area_mm2 > 0)
     is_lesion = is_large_enough & (is_confident | has_evidence)
@@ -69,6 +76,17 @@ def window_around(box: NDArray[Any], margin_cells: int) -> tuple[slice, slice]:
         max(top - margin_cells, 0) : top + height + margin_cells,
         max(left - margin_cells, 0) : left + width + margin_cells,
     ]
+
+
+def _restore_small_foci(
+    margin: Cells, unsmoothed: Cells, is_certain: NDArray[np.bool_], cell_mm2: float
+) -> None:
+    count, labels, stats, _ = cv2.connectedComponentsWithStats((unsmoothed > 0).view(np.uint8))
+    numbers, boxes = np.asarray(labels, np.int32), np.asarray(stats, np.int32)
+    is_glimpsed = np.bincount(numbers[is_certain], minlength=count) * cell_mm2 >= GLIMPSED_MM2
+    for number in np.flatnonzero(is_glimpsed & (boxes[:, cv2.CC_STAT_AREA] * cell_mm2 < SMALL_FOCUS_MM2)):
+        window = window_around(boxes[number], 0)
+        np.maximum(margin[window], unsmoothed[window], out=margin[window], where=numbers[window] == number)
 
 
 def _near(

@@ -11,6 +11,7 @@ from glandmap.pipeline.inputs import identity
 from glandmap.pipeline.slide import Mapper
 from glandmap.results import SlideResult, Source, Status, load_result, save_result
 from glandmap.results.fingerprints import SAMPLE_BYTES, SAMPLE_COUNT
+from glandmap.results.result import FORMAT_VERSION
 from glandmap.results.store import current_record, is_intact, read_record, save_again
 from glandmap.results.summary import SlideSummary
 from glandmap.slides import open_slide
@@ -64,7 +65,10 @@ def reuse(model: Model, job: MapJob) -> Outcome | None:
     """Return None unless the job's folder holds a whole result of this slide, model and rules."""
     try:
         record = read_record(job.folder)
-        asked = record["rules"] | ({"specimen": Specimen.AUTO} if record.get("specimen_recognised") else {})
+        # An earlier release may have read other pixels, or dropped a focus, under the same settings.
+        if record["mapped_in_format"] != FORMAT_VERSION:
+            return None
+        asked = record["rules"] | ({"specimen": Specimen.AUTO} if record["specimen_recognised"] else {})
         if (record["model_digest"], asked) != (model.digest, job.rules.model_dump()):
             return None
         before, now = Source.model_validate(record["source"]), Source.of(job.path, job.mpp)

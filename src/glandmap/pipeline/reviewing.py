@@ -1,14 +1,14 @@
 """The slides' results in an output of `map` or `case`, and the files that must follow their corrections."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from glandmap.errors import GlandmapError
 from glandmap.pipeline.output import LEDGER, slide_folders, update_summary
 from glandmap.results.corrections import CORRECTIONS
 from glandmap.results.file_names import CASE, CASES, RESULT
-from glandmap.results.store import current_record
+from glandmap.results.store import current_record, lags_behind_corrections
 from glandmap.results.summary import SUMMARY
 
 
@@ -30,7 +30,10 @@ def result_folders(output: Path) -> list[Path]:
 
 
 def may_lag(output: Path, folder: Path) -> bool:
-    """Tell whether a result's corrections are newer than a file that is made from them, as after a crash."""
+    """Tell whether a result's corrections have changed, or gone, since a file was made from them."""
+    with suppress(GlandmapError, KeyError):
+        if lags_behind_corrections(folder):
+            return True
     corrections = folder / CORRECTIONS
     made = [
         folder / RESULT,

@@ -1,4 +1,4 @@
-"""Close-ups of each lesion: the whole of it, and a typical field of each of its patterns."""
+"""Close-ups of suspicious foci, and of lesions: the whole, and a typical field of each pattern."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from glandmap.annotations.polygons import polygons_in
 from glandmap.errors import FileError
 from glandmap.geometry import RegionUm
 from glandmap.labels import Label
-from glandmap.pathology import Lesion
+from glandmap.pathology import Lesion, Marked, Suspicious
 from glandmap.results.drawing import Picture
 from glandmap.results.result import SlideResult
 from glandmap.slides import Slide
@@ -18,6 +18,8 @@ from glandmap.slides import Slide
 WHOLE_PX = 600
 FIELD_PX = 480
 FIELD_UM = 480.0
+# Each adds about 300 kB to a report.
+MOST_CLOSE_UPS = 12
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,25 @@ class CloseUp:
     fields: dict[Label, Picture]
 
 
-def close_ups(result: SlideResult) -> list[CloseUp]:
-    """If the slide has moved or changed, show what the stored overview can."""
-    if result.lesions:
+def close_ups(result: SlideResult) -> tuple[list[CloseUp], list[tuple[Suspicious, Picture]]]:
+    """Return those of the lesions that matter most, and those of the likeliest suspicious foci.
+
+    If the slide has moved or changed, they show what the stored overview can.
+    """
+    named = {lesion.number for lesion in (result.index_lesion, result.higher_speck) if lesion}
+    lesions = [each for each in result.lesions if each.number <= MOST_CLOSE_UPS or each.number in named]
+    foci = result.suspicious[:MOST_CLOSE_UPS]
+
+    def taken(slide: Slide | None) -> tuple[list[CloseUp], list[tuple[Suspicious, Picture]]]:
+        return (
+            [_close_up(lesion, result, slide) for lesion in lesions],
+            [(focus, _around(focus, result, slide, FIELD_PX).with_suspicious([focus])) for focus in foci],
+        )
+
+    if lesions or foci:
         with suppress(FileError), result.source.open() as slide:
-            return [_close_up(lesion, result, slide) for lesion in result.lesions]
-    return [_close_up(lesion, result, None) for lesion in result.lesions]
+            return taken(slide)
+    return taken(None)
 
 
 def framing(geometry: BaseGeometry, bounds: RegionUm) -> RegionUm:
@@ -42,19 +57,21 @@ def framing(geometry: BaseGeometry, bounds: RegionUm) -> RegionUm:
     return RegionUm(left, top, right - left, bottom - top).grown(margin_um).moved_into(bounds)
 
 
-def _close_up(lesion: Lesion, result: SlideResult, slide: Slide | None) -> CloseUp:
-    bounds = result.frame.bounds
-    centre, (left, top, right, bottom) = lesion.outline.envelope.centroid, lesion.outline.bounds
+def _around(mark: Marked, result: SlideResult, slide: Slide | None, longest_px: int) -> Picture:
+    centre, (left, top, right, bottom) = mark.outline.envelope.centroid, mark.outline.bounds
     half_um = max(right - left, bottom - top) / 2
-    region = framing(centre.buffer(half_um, cap_style="square"), bounds)
-    overview_will_do = max(region.width, region.height) / result.overview_mpp >= WHOLE_PX
+    region = framing(centre.buffer(half_um, cap_style="square"), result.frame.bounds)
+    overview_will_do = max(region.width, region.height) / result.overview_mpp >= longest_px
     if slide is None or overview_will_do:
-        whole = Picture.from_raster(result.overview, result.overview_mpp, region, WHOLE_PX)
-    else:
-        whole = _read(slide, region, WHOLE_PX)
+        return Picture.from_raster(result.overview, result.overview_mpp, region, longest_px)
+    return _read(slide, region, longest_px)
+
+
+def _close_up(lesion: Lesion, result: SlideResult, slide: Slide | None) -> CloseUp:
+    bounds, whole = result.frame.bounds, _around(lesion, result, slide, WHOLE_PX)
     fields = {
         label: _read(slide, _typical_field(part).moved_into(bounds), FIELD_PX)
-        for label, part in lesion.parts.items()
+        for label, part in lesion.all_parts.items()
         if slide is not None
     }
     return CloseUp(lesion, whole.with_lesions([lesion], fill=False), fields)

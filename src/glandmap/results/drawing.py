@@ -15,8 +15,8 @@ from glandmap.annotations.polygons import polygons_in
 from glandmap.geometry import UM_PER_MM, RegionUm
 from glandmap.labels import Cover
 from glandmap.models import ProbabilityMap
-from glandmap.pathology import Lesion
-from glandmap.results.palette import HATCH_COLOURS, Colour, label_colour
+from glandmap.pathology import Lesion, Suspicious
+from glandmap.results.palette import HATCH_COLOURS, SUSPICIOUS_COLOUR, Colour, label_colour
 from glandmap.slides.pixels import halved
 
 _FRACTION_BITS = 4
@@ -74,10 +74,19 @@ class Picture:
 
     def with_lesions(self, lesions: Iterable[Lesion], *, fill: bool = True) -> Self:
         """Colour lesions by pattern: filled for an overview, or as lines that leave the tissue visible."""
-        parts = [(part, label_colour(label)) for lesion in lesions for label, part in lesion.parts.items()]
+        parts = [
+            (part, label_colour(label)) for lesion in lesions for label, part in lesion.all_parts.items()
+        ]
         if fill:
             return self.filled(parts, 0.7).stroked(((part, (30, 30, 30)) for part, _ in parts), 1)
         return self.stroked(((part, (255, 255, 255)) for part, _ in parts), 3).stroked(parts, 2)
+
+    def with_suspicious(self, foci: Iterable[Suspicious]) -> Self:
+        """Ring each focus, widely enough to be seen at any scale, and leave its tissue visible."""
+        margin_um = 4 * self.region.width / self.rgb.shape[1]
+        rings = [focus.whole_outline.buffer(margin_um, quad_segs=4) for focus in foci]
+        edged = self.stroked(((ring, (30, 30, 30)) for ring in rings), 4) if rings else self
+        return edged.stroked(((ring, SUSPICIOUS_COLOUR) for ring in rings), 2)
 
     def with_hatching(self, probabilities: ProbabilityMap) -> Self:
         """Hatch what was not assessed, and, the other way, tissue that is unfamiliar to the model."""

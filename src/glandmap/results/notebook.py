@@ -2,7 +2,7 @@
 
 from glandmap.results.pages import render_page
 from glandmap.results.result import SlideResult
-from glandmap.results.slide_report import draw_overlay, pin_um
+from glandmap.results.slide_report import draw_overlay, listing
 
 _LONGEST_PX = 900
 
@@ -10,9 +10,5 @@ _LONGEST_PX = 900
 def render_for_notebook(result: SlideResult) -> str:
     overlay = draw_overlay(result, _LONGEST_PX)
     return render_page(
-        "results/templates/notebook.html",
-        result=result,
-        overlay=overlay,
-        pins=[(lesion.number, overlay.percent(*pin_um(lesion))) for lesion in result.lesions],
-        labels=sorted({label for lesion in result.lesions for label in lesion.parts}),
+        "results/templates/notebook.html", result=result, overlay=overlay, **listing(result, overlay)
     )

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glandmap.results.numbers import counted, format_amount, format_fixed, format_percent
-from glandmap.results.palette import css, label_colour, label_name
+from glandmap.results.palette import SUSPICIOUS_COLOUR, css, label_colour, label_name
+from glandmap.results.wording import suspicious_foci
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,7 +70,8 @@ def _environment() -> jinja2.Environment:
         "percent": format_percent,
         "label_colour": label_colour,
         "label_name": label_name,
+        "suspicious_foci": suspicious_foci,
         "css": css,
     }
-    environment.globals["version"] = version("glandmap")
+    environment.globals |= {"version": version("glandmap"), "suspicious_colour": css(SUSPICIOUS_COLOUR)}
     return environment

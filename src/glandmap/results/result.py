@@ -22,6 +22,7 @@ from glandmap.models import Manifest, ProbabilityMap
 from glandmap.notices import Notice
 from glandmap.pathology import (
     Core,
+    GleasonScore,
     Layout,
     Lesion,
     Rules,
@@ -40,6 +41,7 @@ from glandmap.results.corrections import Corrections
 from glandmap.results.fingerprints import fingerprint
 from glandmap.results.painting import Painting
 from glandmap.results.slide_notices import slide_notices
+from glandmap.results.wording import specimen_phrase, suspicious_foci
 from glandmap.slides import Slide, open_slide
 from glandmap.slides.members import member_files
 
@@ -112,6 +114,8 @@ class SlideResult(Record):
     """The result of `map_slide`. Its fields have the same names in result.json and summary.csv."""
 
     format_version: Literal[3] = FORMAT_VERSION
+    # The version in which the slide was mapped, which saving it again does not change.
+    mapped_in_format: int = FORMAT_VERSION
     name: str
     status: Status
     message: str
@@ -125,6 +129,8 @@ class SlideResult(Record):
     mean_cancer_probability: float | None
     mean_pattern_probability: dict[str, float] | None
     pattern_percent: dict[str, float] | None = None
+    # Of the index lesion, or the worst core.
+    score: GleasonScore | None = None
     grade_group: int | None = None
     not_assessed: NotAssessed
     unfamiliar_mm2: float
@@ -152,15 +158,13 @@ class SlideResult(Record):
         return self.rules.specimen
 
     @property
-    def asked_rules(self) -> Rules:
-        """The rules as they were given, before the specimen was recognised."""
-        return self.rules.model_copy(update={"specimen": Specimen.AUTO} if self.specimen_recognised else {})
+    def specimen_phrase(self) -> str:
+        return specimen_phrase(self.specimen, self.specimen_recognised, len(self.cores), self.levels)
 
     @property
     def index_lesion(self) -> Lesion | None:
         """The largest lesion that sets the slide's grade, or simply the largest if there is no grade."""
-        leading = (each for each in self.lesions if not each.speck and each.grade_group == self.grade_group)
-        return next(leading if self.grade_group else iter(self.lesions), None)
+        return _worst(self.lesions) if self.grade_group else next(iter(self.lesions), None)
 
     @property
     def higher_speck(self) -> Lesion | None:
@@ -224,7 +228,7 @@ class SlideResult(Record):
         layout = self.layout or self._layout_under(self.rules)
         lesions = find_lesions(outlines, self.rules, layout, confirmed=confirmed)
         grading = grade((amount for lesion in lesions for amount in lesion.amounts_um2), self.rules)
-        groups = [lesion.grade_group or 0 for lesion in lesions if grading and not lesion.speck]
+        worst = _worst(lesions) if grading else None
         assessed_mm2 = self.probabilities.tissue_mm2 - self.not_assessed.blurred_mm2
         is_mostly_unseen = self.status is not Status.OK and self.not_assessed.total_mm2 > assessed_mm2
         inconclusive = is_mostly_unseen and not lesions
@@ -239,7 +243,8 @@ class SlideResult(Record):
                 "suspicious": find_suspicious(doubtful or {}, self.probabilities, layout),
                 "cores": measure_cores(layout, lesions),
                 "cancer_mm2": float(sum(lesion.area_mm2 for lesion in lesions)),
-                "grade_group": max(groups, default=0) or None,
+                "score": worst and worst.score,
+                "grade_group": worst and worst.grade_group,
                 "pattern_percent": dict.fromkeys(map(str, PATTERNS), 0.0)
                 if no_cancer
                 else grading.get("pattern_percent"),
@@ -293,12 +298,14 @@ class SlideResult(Record):
 
     def __repr__(self) -> str:
         if self.inconclusive or self.status is Status.NO_TISSUE:
-            return f"<SlideResult {self.name}: {self.status}, {self.message}>"
-        return (
-            f"<SlideResult {self.name}: {self.status}, {self.cancer_mm2:.2f} of {self.tissue_mm2:.2f} mm² "
-            f"cancer in {len(self.lesions)} lesions, grade group {self.grade_group}"
-            f"{', reviewed' if self.review else ''}>"
-        )
+            facts = [self.message]
+        else:
+            amount = f"{self.cancer_mm2:.2f} of {self.tissue_mm2:.2f} mm²"
+            facts = [f"{amount} cancer in {len(self.lesions)} lesions", f"grade group {self.grade_group}"]
+        facts += [suspicious_foci(len(self.suspicious))] if self.suspicious else []
+        facts += ["reviewed"] if self.review else []
+        facts += [f"notices: {' '.join(notice.code for notice in self.notices)}"] if self.notices else []
+        return f"<SlideResult {self.name}: {self.status}, {', '.join(facts)}>"
 
     __str__ = __repr__
 
@@ -306,6 +313,11 @@ class SlideResult(Record):
         from glandmap.results.notebook import render_for_notebook
 
         return render_for_notebook(self)
+
+
+def _worst(lesions: Iterable[Lesion]) -> Lesion | None:
+    leading = (lesion for lesion in lesions if not lesion.speck)
+    return max(leading, key=lambda lesion: (lesion.grade_group or 0, lesion.area_mm2), default=None)
 
 
 def _outlines_of(marks: Iterable[Marked]) -> dict[Label, MultiPolygon]:

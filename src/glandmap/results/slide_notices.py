@@ -61,7 +61,7 @@ def trust_notices(
 ) -> Iterator[Notice]:
     """Yield what limits how much of the slide the numbers speak for."""
     if status == "no_tissue":
-        yield Code.NO_TISSUE.says(f"Nothing was assessed: {message}.")
+        yield Code.NO_TISSUE.says(f"{message[:1].upper()}{message[1:]}, so nothing was assessed.")
     elif inconclusive:
         yield Code.INCONCLUSIVE.says(f"This slide is inconclusive: {message}. Cancer is not ruled out.")
     elif status == "partial":
@@ -82,7 +82,8 @@ def _layout_notices(result: "SlideResult") -> Iterator[Notice]:
     if layout.looks_like_cores and rules.specimen is Specimen.PROSTATECTOMY:
         yield Code.LOOKS_LIKE_BIOPSY.says(
             "This looks like needle cores, but was mapped as a prostatectomy. "
-            "So lesions join across cores, and a small higher pattern may be left out of the score."
+            "So lesions join across cores, and a small higher pattern may be left out of the score. "
+            "For a biopsy, give --specimen biopsy."
         )
     for name, given, found in (
         ("core", rules.cores, len(result.cores)),
@@ -99,8 +100,7 @@ def _finding_notices(result: "SlideResult") -> Iterator[Notice]:
     is_small = 0 < result.tissue_mm2 < max(_SMALL_TISSUE_MM2, result.rules.speck_mm2)
     if is_small and not (result.lesions or result.inconclusive):
         yield Code.SMALL_TISSUE.says(
-            "This tissue is too small to rule out a lesion. "
-            f"Read its mean probability of cancer instead: {result.mean_cancer_probability:.2f}."
+            "This tissue is too small to rule out a lesion. Read its mean probability of cancer instead."
         )
     amounts = [amount for lesion in result.lesions for amount in lesion.amounts_um2]
     if any(label.patterns for label, _ in amounts) and not is_mostly_graded(amounts):

@@ -1,6 +1,8 @@
 """The report of one slide."""
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,9 +11,8 @@ from numpy.typing import NDArray
 
 from glandmap.geometry import UM_PER_MM, RegionUm
 from glandmap.labels import Cover
-from glandmap.models import ProbabilityMap
-from glandmap.pathology import Lesion
-from glandmap.results.close_ups import close_ups, framing
+from glandmap.pathology import Marked
+from glandmap.results.close_ups import MOST_CLOSE_UPS, close_ups, framing
 from glandmap.results.drawing import HEAT_COLOURS, Picture
 from glandmap.results.pages import render_page
 from glandmap.results.result import SlideResult
@@ -19,7 +20,17 @@ from glandmap.results.result import SlideResult
 SECTION_PX = 1600
 # Enlarging a patch further would add bytes and no detail.
 _FINEST_MPP = 2.0
-_WIDEST_CORE_UM, _SHORTEST_CORE_UM = 1500, 2500
+# The files list them all.
+MOST_LISTED = 50
+
+
+class Pin(NamedTuple):
+    """`place` is in percent of a picture's sides. A pin `is_above` what it would otherwise hide."""
+
+    text: str
+    place: tuple[float, float]
+    target: str = ""
+    is_above: bool = False
 
 
 def draw_overlay(result: SlideResult, longest_px: int = SECTION_PX) -> Picture:
@@ -33,6 +44,7 @@ def render_report(result: SlideResult) -> str:
     region = framing(_box_around(shown, result.probabilities.cell_um), bounds) if shown.any() else bounds
     section = _section(result, region, SECTION_PX)
     plain = _section(result, region, SECTION_PX // 2)
+    lesion_close_ups, suspicious_close_ups = close_ups(result)
     return render_page(
         "results/templates/slide.html",
         result=result,
@@ -40,23 +52,37 @@ def render_report(result: SlideResult) -> str:
         plain=plain,
         heat_map=plain.as_heat_map(result.probabilities).with_hatching(result.probabilities),
         heat_colours=HEAT_COLOURS,
-        pins=[(lesion.number, section.percent(*pin_um(lesion))) for lesion in result.lesions],
-        core_pins=[
-            (core.number, section.percent(*(UM_PER_MM * mm for mm in core.centre_mm)))
-            for core in result.cores
-        ],
-        labels=sorted({label for lesion in result.lesions for label in lesion.parts}),
-        close_ups=close_ups(result),
-        looks_like_a_biopsy=_looks_like_a_biopsy(result.probabilities),
+        close_ups=lesion_close_ups,
+        suspicious_close_ups=suspicious_close_ups,
+        **listing(result, section),
     )
 
 
-def _looks_like_a_biopsy(probabilities: ProbabilityMap) -> bool:
-    """Tell whether the tissue is long, and nowhere wider than a needle core."""
-    tissue = np.pad(probabilities.tissue > 0.5, 1).view(np.uint8)
-    width_um = 2 * cv2.distanceTransform(tissue, cv2.DIST_L2, 3).max() * probabilities.cell_um
-    length_um = max(cv2.boundingRect(tissue)[2:]) * probabilities.cell_um
-    return bool(width_um <= _WIDEST_CORE_UM and length_um >= _SHORTEST_CORE_UM)
+def listing(result: SlideResult, picture: Picture) -> dict[str, object]:
+    """Return the lesions and foci that a page lists, its legend's labels, and the pins on its picture."""
+    named = {lesion.number for lesion in (result.index_lesion, result.higher_speck) if lesion}
+    lesions = [each for each in result.lesions if each.number <= MOST_LISTED or each.number in named]
+    foci = result.suspicious[:MOST_LISTED]
+    if result.cores:
+        pins = [Pin(text, picture.percent(*place)) for text, place in _core_places(result)]
+    else:
+        pins = [
+            Pin(str(each.number), picture.percent(*pin_um(each)), f"lesion-{each.number}") for each in lesions
+        ]
+    pins += [
+        Pin(f"S{focus.number}", picture.percent(*pin_um(focus)), f"suspicious-{focus.number}", is_above=True)
+        for focus in foci[:MOST_CLOSE_UPS]
+    ]
+    labels = sorted({label for lesion in result.lesions for label in (*lesion.parts, *lesion.repeats)})
+    return {"lesions": lesions, "foci": foci, "labels": labels, "pins": pins}
+
+
+def _core_places(result: SlideResult) -> Iterator[tuple[str, tuple[float, float]]]:
+    for core in result.cores:
+        yield f"Core {core.number}", (core.centre_mm[0] * UM_PER_MM, core.centre_mm[1] * UM_PER_MM)
+    for place, tissue in result.layout.tissues.items() if result.layout else ():
+        if place.level:
+            yield f"Core {place.unit + 1} again", tissue.centroid.coords[0]
 
 
 def _section(result: SlideResult, region: RegionUm, longest_px: int) -> Picture:
@@ -65,7 +91,8 @@ def _section(result: SlideResult, region: RegionUm, longest_px: int) -> Picture:
 
 
 def _overlaid(section: Picture, result: SlideResult) -> Picture:
-    return section.muted().with_lesions(result.lesions).with_hatching(result.probabilities)
+    marked = section.muted().with_lesions(result.lesions).with_suspicious(result.suspicious)
+    return marked.with_hatching(result.probabilities)
 
 
 def _box_around(cells: NDArray[np.bool_], cell_um: float) -> shapely.Polygon:
@@ -73,7 +100,7 @@ def _box_around(cells: NDArray[np.bool_], cell_um: float) -> shapely.Polygon:
     return shapely.box(left, top, left + width, top + height)
 
 
-def pin_um(lesion: Lesion) -> tuple[float, float]:
+def pin_um(mark: Marked) -> tuple[float, float]:
     """Return the top of the largest focus, where a number hides the least."""
-    edge = shapely.get_coordinates(max(lesion.outline.geoms, key=lambda focus: focus.area))
+    edge = shapely.get_coordinates(max(mark.outline.geoms, key=lambda focus: focus.area))
     return tuple(edge[edge[:, 1].argmin()])

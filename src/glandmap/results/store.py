@@ -7,11 +7,11 @@ from typing import Any
 import simplejpeg
 from pydantic import ValidationError
 
-from glandmap.annotations import write_imagescope, write_qupath
+from glandmap.annotations.export import outline_writers
 from glandmap.errors import FileError
 from glandmap.files import StrPath
 from glandmap.results.drawing import Picture
-from glandmap.results.exports import lesion_outline
+from glandmap.results.exports import lesion_outlines, suspicious_outlines
 from glandmap.results.file_names import OUTDATED, REPORT, RESULT
 from glandmap.results.folder import (
     Writer,
@@ -104,11 +104,20 @@ def read_record(folder: Path) -> dict[str, Any]:
 def current_record(folder: Path) -> dict[str, Any]:
     """Return `read_record`, after saving the result again if it lags behind the folder's corrections."""
     record = between_writes(read_record, folder)
-    saved_revision = (record.get("review") or {}).get("revision")
-    if saved_revision == corrections_revision(folder, record["source"]["fingerprint"]):
+    if not _lags(record, folder):
         return record
     save_again(folder)
     return between_writes(read_record, folder)
+
+
+def lags_behind_corrections(folder: Path) -> bool:
+    """Tell whether a saved result lacks an edit, or shows a review whose file has been moved away."""
+    return _lags(between_writes(read_record, folder), folder)
+
+
+def _lags(record: dict[str, Any], folder: Path) -> bool:
+    saved_revision = (record.get("review") or {}).get("revision")
+    return saved_revision != corrections_revision(folder, record["source"]["fingerprint"])
 
 
 def is_intact(folder: Path, record: dict[str, Any]) -> bool:
@@ -130,7 +139,7 @@ def _write(result: SlideResult, folder: Path, workers: int | None) -> None:
 
 
 def _writers(result: SlideResult) -> dict[str, Writer]:
-    outlines = [lesion_outline(lesion) for lesion in result.lesions]
+    outlines = lesion_outlines(result.lesions)
     if result.reviewed:
         outlines = [replace(outline, title=f"{outline.title} (reviewed slide)") for outline in outlines]
     overlay = draw_overlay(result)
@@ -143,6 +152,8 @@ def _writers(result: SlideResult) -> dict[str, Writer]:
         OVERLAY: lambda path: path.write_bytes(encode_image(overlay.rgb, "png")),
         THUMBNAIL: lambda path: path.write_bytes(encode_image(thumbnail.rgb)),
         _OVERVIEW: lambda path: path.write_bytes(encode_image(result.overview)),
-        "lesions.geojson": lambda path: write_qupath(path, outlines, result.frame),
-        "lesions.xml": lambda path: write_imagescope(path, outlines, result.frame),
+        **outline_writers("lesions", outlines, result.frame),
+        **outline_writers(
+            "suspicious", suspicious_outlines(result.suspicious), result.frame, imagescope=False
+        ),
     }

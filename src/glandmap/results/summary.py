@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from glandmap.labels import PATTERNS
-from glandmap.pathology import Rules
+from glandmap.notices import Notice
+from glandmap.pathology import GleasonScore, Rules
 from glandmap.results.result import Status
+from glandmap.results.wording import specimen_phrase
 from glandmap.tables import write_csv
 
 SUMMARY = "summary.csv"
@@ -21,11 +23,14 @@ class SlideSummary:
     name: str
     status: Status
     message: str
+    notices: tuple[Notice, ...] = ()
     inconclusive: bool | None = None
     mpp: float | None = None
     tissue_mm2: float | None = None
     cancer_mm2: float | None = None
     lesion_count: int | None = None
+    suspicious_count: int | None = None
+    gleason_score: GleasonScore | None = None
     grade_group: int | None = None
     pattern_percent: dict[str, float] | None = None
     mean_cancer_probability: float | None = None
@@ -33,6 +38,9 @@ class SlideSummary:
     not_assessed_mm2: float | None = None
     unfamiliar_mm2: float | None = None
     reviewed: bool | None = None
+    specimen_recognised: bool | None = None
+    cores: int | None = None
+    levels: int | None = None
     rules: Rules | None = None
     model: str | None = None
     model_digest: str | None = None
@@ -45,7 +53,11 @@ class SlideSummary:
         same_name = {field.name: record[field.name] for field in fields(cls) if field.name in record}
         derived = {
             "status": Status(record["status"]),
+            "notices": tuple(map(Notice.model_validate, record["notices"])),
             "lesion_count": len(record["lesions"]),
+            "suspicious_count": len(record["suspicious"]),
+            "gleason_score": record["score"] and GleasonScore(**record["score"]),
+            "cores": len(record["cores"]) or None,
             "not_assessed_mm2": sum(record["not_assessed"].values()),
             "reviewed": bool(record.get("review")),
             "rules": Rules.model_validate(record["rules"]),
@@ -62,9 +74,13 @@ class SlideSummary:
         return cls(name=path.name, status=Status.FAILED, message=message, path=path)
 
     @property
-    def is_smaller_than_a_lesion(self) -> bool:
-        """Finding no lesion in such a patch says nothing about cancer."""
-        return self.rules is not None and 0 < (self.tissue_mm2 or 0) < self.rules.speck_mm2
+    def specimen_phrase(self) -> str:
+        if self.rules is None or self.status is Status.NO_TISSUE:
+            return ""
+        return specimen_phrase(self.rules.specimen, bool(self.specimen_recognised), self.cores, self.levels)
+
+    def has_notice(self, code: str) -> bool:
+        return any(notice.code == code for notice in self.notices)
 
 
 def write_summary(path: Path, slides: Iterable[SlideSummary]) -> None:
@@ -79,7 +95,11 @@ def _cells(slide: SlideSummary) -> dict[str, object]:
         if field.name in _BY_PATTERN:
             cells |= {f"{field.name}_{pattern}": value and value[str(pattern)] for pattern in PATTERNS}
         elif field.name == "rules":
-            cells |= {name: getattr(value, name, None) for name in Rules.model_fields}
+            # `cores` and `levels` already hold the counts in use, whether given or found.
+            cells |= {name: getattr(value, name, None) for name in Rules.model_fields if name not in cells}
+        elif field.name == "notices":
+            cells["notices"] = " ".join(notice.code for notice in value)
+            cells["notice_messages"] = " ".join(notice.message for notice in value)
         else:
             cells[field.name] = int(value) if isinstance(value, bool) else value
     return cells

@@ -27,7 +27,15 @@ def _result_to_3(record: dict[str, Any]) -> None:
         tissue_mm2=record["tissue_mm2"],
         unfamiliar_mm2=record["unfamiliar_mm2"],
     )
-    record.update(notices=[notice.model_dump() for notice in notices], suspicious=[])
+    scores = (each["score"] for each in record["lesions"] if each["grade_group"] == record["grade_group"])
+    record.update(
+        mapped_in_format=2,
+        notices=[notice.model_dump() for notice in notices],
+        score=next(scores, None),
+        specimen_recognised=False,
+        levels=1,
+        suspicious=[],
+    )
 
 
 RESULT_UPGRADES = (lambda record: rules_to_2(record["rules"]), _result_to_3)

@@ -12,7 +12,7 @@ from glandmap.annotations.polygons import enclosed, points
 from glandmap.errors import GlandmapError, UnusableError, UsageError
 from glandmap.labels import Cover, Label
 from glandmap.models import ProbabilityMap
-from glandmap.pathology import Lesion
+from glandmap.pathology import Marked
 from glandmap.pathology.lesions import Outlines
 from glandmap.pathology.shapes import multipolygon, outline_positive
 from glandmap.records import Record
@@ -47,8 +47,8 @@ class Decision(Record):
         return self.action in (Action.CHECK, "undo", "redo")
 
 
-def lesion_key(lesion: Lesion) -> str:
-    """Name a lesion by its shape and grade. Its number changes whenever another one grows or goes."""
+def lesion_key(lesion: Marked) -> str:
+    """Name a lesion or suspicious focus by its shape and grade. Its number changes as others grow or go."""
     facts = [
         (label.value, round(part.area), np.round(part.bounds).tolist())
         for label, part in lesion.parts.items()
@@ -66,22 +66,22 @@ def edit_for(decision: Decision, result: SlideResult) -> Edit:
 def _areas(decision: Decision, result: SlideResult) -> Outlines:
     match decision.action:
         case Action.ACCEPT:
-            return _lesion(decision, result).parts
+            return _lesion(decision, result).all_parts
         case Action.REJECT:
-            return {Label.BENIGN: _lesion(decision, result).outline}
+            return {Label.BENIGN: _lesion(decision, result).whole_outline}
         case Action.REGRADE:
-            return {_grade(decision): _lesion(decision, result).outline}
+            return {_grade(decision): _lesion(decision, result).whole_outline}
         case Action.DRAW:
             return {_grade(decision): multipolygon(_drawn(decision) & _not_glass(result.probabilities))}
         case Action.CUT:
             return {Label.BENIGN: _drawn(decision)}
     slide = shapely.box(0, 0, result.frame.bounds.width, result.frame.bounds.height)
-    cancer = shapely.union_all([lesion.outline for lesion in result.lesions])
+    cancer = shapely.union_all([lesion.whole_outline for lesion in result.lesions])
     return {**result.outlines, Label.BENIGN: slide - cancer if result.lesions else slide}
 
 
-def _lesion(decision: Decision, result: SlideResult) -> Lesion:
-    for lesion in result.lesions:
+def _lesion(decision: Decision, result: SlideResult) -> Marked:
+    for lesion in (*result.suspicious, *result.lesions):
         if lesion_key(lesion) == decision.lesion:
             return lesion
     raise ConflictError

@@ -102,7 +102,7 @@ class Editor:
 
     def _load(self) -> None:
         self._loaded = result = load_result(self.folder)
-        mapping = _mapping(result.model_dump(mode="json", exclude={"lesions"}))
+        mapping = _mapping(result.model_dump(mode="json", exclude={"lesions", "suspicious", "layout"}))
         self._blank = result.unreviewed_painting()
         self._history = []
         self.latest = self._painted(read_corrections(self.folder), (), mapping)

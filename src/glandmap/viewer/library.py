@@ -19,7 +19,7 @@ from glandmap.viewer.pictures import Pictures
 from glandmap.viewer.reporter import Reporter
 
 _MOST_OPEN_SLIDES = 4
-_LISTED = ("name", "status", "inconclusive", "cancer_mm2", "grade_group")
+_LISTED = ("name", "status", "inconclusive", "cancer_mm2", "grade_group", "notices")
 
 
 class UnknownSlideError(GlandmapError):
@@ -104,7 +104,7 @@ class Library:
     def _entry(self, name: str, folder: Path) -> dict[str, Any]:
         # The saved result follows an edit only after a moment.
         if slide := self._open.get(name):
-            return _listed(slide.editor.latest.result.model_dump(include={*_LISTED, "review"}))
+            return _listed(slide.editor.latest.result.model_dump(include={*_LISTED, "review", "suspicious"}))
         return _saved_entry(folder, stamp(folder / RESULT))
 
 
@@ -113,10 +113,13 @@ def _saved_entry(folder: Path, _: Stamp) -> dict[str, Any]:
     try:
         return _listed(read_record(folder))
     except (FileError, KeyError):
-        return {"name": folder.name, "status": "failed", "review": ""}
+        return {"name": folder.name, "status": "failed", "review": "", "notices": []}
 
 
 def _listed(record: dict[str, Any]) -> dict[str, Any]:
     review = record.get("review")
     progress = "" if not review else "checked" if review["whole_slide"] else "reviewed"
-    return {field: record.get(field) for field in _LISTED} | {"review": progress}
+    return {field: record.get(field) for field in _LISTED} | {
+        "review": progress,
+        "suspicious": len(record["suspicious"]),
+    }

@@ -2,11 +2,12 @@
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 from glandmap.errors import GlandmapError
 from glandmap.pipeline.reviewing import may_lag, update_reports
+from glandmap.results.corrections import CORRECTIONS
 
 # Edits come in bursts, and saving takes a core from the next one.
 QUIET_SECONDS = 2.0
@@ -22,13 +23,15 @@ class Reporter:
         self._changed = threading.Condition()
         self._waiting: set[Path] = set()
         self._saving: set[Path] = set()
+        self._reviewed: set[Path] = set()
         self._due = 0.0
         self._closing = False
         self._thread = threading.Thread(target=self._run, daemon=True)
 
-    def start(self, folders: Iterable[Path]) -> None:
+    def start(self, folders: Collection[Path]) -> None:
         """Begin with any of these results that was left behind its corrections."""
         self._waiting = {folder for folder in folders if may_lag(self._output, folder)}
+        self._reviewed = {folder for folder in folders if (folder / CORRECTIONS).exists()}
         self._due = time.monotonic() + QUIET_SECONDS
         self._thread.start()
 
@@ -36,6 +39,7 @@ class Reporter:
         """Ask for a result's files to follow its corrections."""
         with self._changed:
             self._waiting.add(folder)
+            self._reviewed.add(folder)
             self._due = time.monotonic() + QUIET_SECONDS
             self._changed.notify()
 
@@ -49,6 +53,7 @@ class Reporter:
     def close(self) -> None:
         with self._changed:
             self._closing = True
+            self._notice_dropped_reviews()
             self._changed.notify()
         self._thread.join()
         if self._failure:
@@ -65,6 +70,13 @@ class Reporter:
         with self._changed:
             self._saving = set()
             while not self._closing and not (self._waiting and time.monotonic() >= self._due):
-                self._changed.wait(self._due - time.monotonic() if self._waiting else None)
+                self._changed.wait(self._due - time.monotonic() if self._waiting else QUIET_SECONDS)
+                self._notice_dropped_reviews()
             self._saving, self._waiting = self._waiting, set()
             return self._saving
+
+    def _notice_dropped_reviews(self) -> None:
+        """Moving the corrections away drops a review, and nothing tells of that but their absence."""
+        dropped = {folder for folder in self._reviewed if not (folder / CORRECTIONS).exists()}
+        self._reviewed -= dropped
+        self._waiting |= dropped

@@ -8,10 +8,10 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from glandmap.labels import PATTERNS, Label
-from glandmap.pathology import Lesion
+from glandmap.pathology import Marked
 from glandmap.results.drawing import HEAT_COLOURS
 from glandmap.results.pages import render_page
-from glandmap.results.palette import HATCH_COLOURS, css, label_colour
+from glandmap.results.palette import HATCH_COLOURS, SUSPICIOUS_COLOUR, css, label_colour
 from glandmap.results.slide_report import pin_um
 from glandmap.viewer.decisions import GRADES, lesion_key
 from glandmap.viewer.editor import Snapshot
@@ -51,6 +51,7 @@ def describe_review(snapshot: Snapshot) -> dict[str, Any]:
         "version": snapshot.version,
         "mapping": snapshot.mapping,
         "lesions": [_lesion(lesion, confirmed[lesion.number]) for lesion in result.lesions],
+        "suspicious": [_suspicious(focus) for focus in result.suspicious],
         "decided": [_rings(polygon) for _, polygon in decided],
         "benign": [] if checked else [_rings(area) for label, area in decided if not label.is_cancer],
         "checked": checked,
@@ -66,12 +67,21 @@ def _confirmed(snapshot: Snapshot) -> dict[int, bool]:
     """Return, for each lesion's number, whether none of it is left unjudged."""
     unjudged = shapely.STRtree([polygon.point_on_surface() for _, polygon in snapshot.painting.unjudged])
     return {
-        lesion.number: not unjudged.query(lesion.outline, "intersects").size
+        lesion.number: not unjudged.query(lesion.whole_outline, "intersects").size
         for lesion in snapshot.result.lesions
     }
 
 
-def _lesion(lesion: Lesion, confirmed: bool) -> dict[str, Any]:
+def _suspicious(focus: Marked) -> dict[str, Any]:
+    parts = [{"colour": css(SUSPICIOUS_COLOUR), "rings": _rings(focus.whole_outline)}]
+    return _lesion(focus, confirmed=False) | {
+        "number": f"S{focus.number}",
+        "suspicious": True,
+        "parts": parts,
+    }
+
+
+def _lesion(lesion: Marked, confirmed: bool) -> dict[str, Any]:
     return {
         "key": lesion_key(lesion),
         "number": lesion.number,
@@ -81,7 +91,7 @@ def _lesion(lesion: Lesion, confirmed: bool) -> dict[str, Any]:
         "inside": lesion.outline.point_on_surface().coords[0],
         "parts": [
             {"colour": css(label_colour(label)), "rings": _rings(part)}
-            for label, part in lesion.parts.items()
+            for label, part in lesion.all_parts.items()
         ],
     }
 

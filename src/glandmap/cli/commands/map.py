@@ -75,39 +75,42 @@ def _show(outcome: "Outcome") -> None:
         typer.echo(printable(f"error: {outcome.path}: {outcome.message}"), err=True)
         return
     summary = outcome.summary
-    notes = [
-        note
-        for note, applies in {
-            f"partial: {summary.message}": summary.status == "partial",
-            "reviewed": summary.reviewed,
-            "up to date": outcome.reused,
-        }.items()
-        if applies
-    ]
-    line = f"{outcome.path}: {_findings(summary)}" + (f" ({'; '.join(notes)})" if notes else "")
-    typer.echo(printable(line))
+    notes = [summary.specimen_phrase, summary.reviewed and "reviewed", outcome.reused and "up to date"]
+    line = f"{outcome.path}: {_findings(summary)}"
+    if said := "; ".join(note for note in notes if note):
+        line += f" ({said})"
+    notices = (f" [{notice.code}] {notice}" for notice in summary.notices if notice.code != "no_tissue")
+    typer.echo(printable(line + "".join(notices)))
 
 
 def _findings(slide: "SlideSummary") -> str:
-    from glandmap.results.pages import format_amount
+    from glandmap.results.numbers import counted, format_amount
+    from glandmap.results.wording import suspicious_foci
 
     if slide.status == "no_tissue" and not slide.lesion_count:
         return slide.message
-    if slide.inconclusive:
-        return "inconclusive"
+    doubts = suspicious_foci(slide.suspicious_count) if slide.suspicious_count else ""
     tissue = f"{format_amount(slide.tissue_mm2)} mm² of tissue"
-    if not slide.lesion_count:
-        found = (
-            f"{tissue} (smaller than a lesion)"
-            if slide.is_smaller_than_a_lesion
-            else f"no lesion in {tissue}"
-        )
-        return f"{found}, mean probability of cancer {slide.mean_cancer_probability:.2f}"
-    lesions = f"{slide.lesion_count} lesion{'s' if slide.lesion_count > 1 else ''}"
-    grade = ""
-    if slide.grade_group and slide.rules:
-        grade = f", grade group {slide.grade_group} by {slide.rules.specimen} rules"
-    return f"{format_amount(slide.cancer_mm2)} mm² of cancer in {tissue}, {lesions}{grade}"
+    if slide.inconclusive:
+        facts = ["inconclusive", doubts]
+    elif slide.lesion_count:
+        facts = [
+            f"{format_amount(slide.cancer_mm2)} mm² of cancer in {tissue}",
+            counted(slide.lesion_count, "lesion"),
+            f"Gleason {slide.gleason_score}, grade group {slide.grade_group}"
+            if slide.grade_group
+            else "no grade",
+            doubts,
+        ]
+    else:
+        if doubts:
+            found = f"{doubts} but no lesion in {tissue}"
+        elif slide.has_notice("small_tissue"):
+            found = f"{tissue} (smaller than a lesion)"
+        else:
+            found = f"no lesion in {tissue}"
+        facts = [found, f"mean probability of cancer {slide.mean_cancer_probability:.2f}"]
+    return ", ".join(filter(None, facts))
 
 
 def _conclude(outcomes: "list[Outcome]", output: Path) -> None:

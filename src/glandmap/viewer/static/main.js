@@ -88,7 +88,7 @@ function judge(action, grade) {
 function select(lesion, { fly = false } = {}) {
   stage.selected = lesion;
   page.showSelection(lesion);
-  if (lesion && fly) camera.flyTo(lesion.box, 1.35);
+  if (lesion && fly) camera.flyTo(lesion.box, lesion.suspicious ? 4 : 1.35);
   stage.redraw();
 }
 
@@ -107,8 +107,11 @@ function stepSlide(step) {
   else openSlide(next);
 }
 
-/** Places that the reviewer has decided since are passed over. */
+/** Suspicious foci come first. Places that the reviewer has decided since are passed over. */
 function stepUncertain(step) {
+  const foci = stage.outlines.lesions.filter(({ suspicious }) => suspicious);
+  const focus = uncertainIndex < 0 && foci[foci.indexOf(stage.selected) + step];
+  if (focus) return select(focus, { fly: true });
   const places = stage.slide?.mapping.uncertain ?? [];
   let index = uncertainIndex + step;
   while (places[index] && stage.outlines.isDecided(places[index])) index += step;
@@ -209,7 +212,7 @@ addEventListener("click", (event) => {
   const { command, slide, lesion } = button.dataset;
   if (command) commands[command](button.dataset);
   if (slide) openSlide(slide);
-  if (lesion) select(stage.outlines.lesions[lesion - 1], { fly: true });
+  if (lesion) select(stage.outlines.lesions.find(({ number }) => String(number) === lesion), { fly: true });
   // After a click with the mouse, Enter and Space must not repeat it.
   if (event.detail) button.blur();
 });

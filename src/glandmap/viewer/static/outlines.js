@@ -25,8 +25,9 @@ function stroke(context, path, colour, width, dashes = []) {
 }
 
 export class Outlines {
-  constructor({ lesions = [], decided = [], benign = [] } = {}) {
-    this.lesions = lesions.map((lesion) => ({
+  /** Suspicious foci are judged as lesions are, and come first. */
+  constructor({ suspicious = [], lesions = [], decided = [], benign = [] } = {}) {
+    this.lesions = [...suspicious, ...lesions].map((lesion) => ({
       ...lesion,
       parts: lesion.parts.map(({ colour, rings }) => ({ colour, path: pathOf(rings) })),
     }));
@@ -40,7 +41,10 @@ export class Outlines {
 
   /** Return the lesion whose number, or whose area, lies under a point of the screen. */
   lesionUnder(camera, [x, y]) {
-    const onPin = ({ pin }) => Math.hypot(camera.toScreen(pin)[0] - x, camera.toScreen(pin)[1] - y) <= PIN_RADIUS;
+    const onPin = (lesion) => {
+      const [pinX, pinY] = pinOnScreen(camera, lesion);
+      return Math.hypot(pinX - x, pinY - y) <= PIN_RADIUS;
+    };
     return this.lesions.find(onPin) ?? this.lesionAt(camera.toSlide([x, y]));
   }
 
@@ -59,7 +63,7 @@ export class Outlines {
       const chosen = lesion === selected;
       for (const { colour, path } of lesion.parts) {
         Object.assign(context, { globalAlpha: fill, fillStyle: colour });
-        if (fill) context.fill(path, "evenodd");
+        if (fill && !lesion.suspicious) context.fill(path, "evenodd");
         context.globalAlpha = 1;
         stroke(context, path, chosen ? INK : "#fff", (chosen ? 5 : 3) * pixel);
       }
@@ -70,8 +74,15 @@ export class Outlines {
   }
 }
 
-function drawPin(context, camera, { pin, number, confirmed }, chosen) {
+/** A suspicious focus is so small that its pin would hide it. */
+function pinOnScreen(camera, { pin, suspicious }) {
   const [x, y] = camera.toScreen(pin);
+  return [x, suspicious ? y - PIN_RADIUS - 3 : y];
+}
+
+function drawPin(context, camera, lesion, chosen) {
+  const { number, confirmed } = lesion;
+  const [x, y] = pinOnScreen(camera, lesion);
   const disc = new Path2D();
   disc.arc(x, y, PIN_RADIUS, 0, 2 * Math.PI);
   context.fillStyle = confirmed ? GOOD : chosen ? ACCENT : "#fff";

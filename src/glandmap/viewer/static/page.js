@@ -45,7 +45,7 @@ export function showReview({ panel = "", undo, redo, checked }) {
 export function showSelection(lesion) {
   markCurrent("lesion", lesion?.number);
   find("#verdict").disabled = !lesion;
-  find("#verdict legend").textContent = lesion ? `Lesion ${lesion.number}` : "Choose a lesion";
+  find("#verdict legend").textContent = lesion ? `${lesion.suspicious ? "Focus" : "Lesion"} ${lesion.number}` : "Choose a lesion";
 }
 
 /** Return the overlay's settings, and show only the controls and legend that concern it. */
