@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from glandmap.errors import FileError
+from glandmap.errors import FileError, GlandmapWarning
 from glandmap.geometry import PixelFrame
 from glandmap.labels import Label
 from glandmap.learning.cohort import Unmarked, read_cohort
@@ -47,8 +47,32 @@ def test_a_label_file_serves_both_labels_and_outlines(cohort):
     assert [list(row.outlines_um(FRAME)) for row in rows] == [[Label.G5], [Label.G5]]
 
 
-def test_one_patient_in_two_spellings_is_one_patient(cohort):
-    rows = cohort("a.png,P1,G3,2", "b.png,p1,G3,2", header="File,Patient ID,Label,MPP")
+def test_each_row_can_have_its_own_label_file(cohort, tmp_path):
+    Image.new("L", (60, 40), 2).save(tmp_path / "mask.png")
+    (tmp_path / "radboud.csv").write_text("value,label\n2,benign\n")
+    (tmp_path / "karolinska.csv").write_text("value,label\n2,cancer\n")
+    lines = "a.png,mask.png,2,radboud.csv", "b.png,mask.png,2,karolinska.csv", "c.png,mask.png,2,"
+    rows = cohort(*lines, header="path,outlines,mpp,labels", labels={"2": "G3"})
+    assert [list(row.outlines_um(FRAME)) for row in rows] == [[Label.BENIGN], [Label.CANCER], [Label.G3]]
+    assert rows.group_columns == ()
+
+
+@pytest.mark.parametrize("heading", ["label", "Labels"])
+def test_benign_is_understood_as_panda_spells_it(cohort, heading):
+    rows = cohort("a.png,0+0,2", "b.png,negative,2", "c.png,3+3,2", header=f"path,{heading},mpp")
+    assert [row.label for row in rows] == [Label.BENIGN, Label.BENIGN, Label.G3]
+
+
+def test_an_open_line_among_the_outlines_is_named(cohort, tmp_path):
+    line = feature("G4") | {"geometry": {"type": "LineString", "coordinates": square(0, 0, 20)}}
+    (tmp_path / "open.json").write_text(qupath(feature("G3", square(0, 0, 10)), line))
+    with pytest.warns(GlandmapWarning, match=r"open.json has 1 open line or point \('G4'\)"):
+        cohort("a.png,p,,open.json,2")
+
+
+@pytest.mark.parametrize("heading", ["Patient ID", "Subject", "MRN", "Case no."])
+def test_one_patient_in_two_spellings_is_one_patient(cohort, heading):
+    rows = cohort("a.png,P1,G3,2", "b.png,p1,G3,2", header=f"File,{heading},Label,MPP")
     assert [row.patient for row in rows] == ["P1", "P1"]
 
 

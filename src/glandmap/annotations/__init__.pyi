@@ -1,5 +1,6 @@
 from .annotations import Annotations as Annotations
 from .export import Outline as Outline
+from .export import outline_writers as outline_writers
 from .export import write_imagescope as write_imagescope
 from .export import write_qupath as write_qupath
 from .names import KNOWN_LABELS as KNOWN_LABELS

@@ -1,21 +1,24 @@
 """The outlines of one file, with their labels, and their place on a slide."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
 from shapely import MultiPolygon
+from shapely.geometry.base import BaseGeometry
 
-from glandmap.annotations.drawing import Drawing, Space
-from glandmap.annotations.names import Ignore, LabelMap, Meaning, listed
+from glandmap.annotations.drawing import Drawing, Mark, Space
+from glandmap.annotations.names import Ignore, LabelMap, Meaning, listed, may_be_hole
 from glandmap.annotations.polygons import repaired, union
 from glandmap.annotations.raster import rasterise_window
 from glandmap.annotations.shapes import Shape, unions, without_overlaps
 from glandmap.errors import FileError
-from glandmap.geometry import UM2_PER_MM2, PixelFrame
+from glandmap.geometry import UM2_PER_MM2, PixelFrame, Scene
 from glandmap.labels import Cover, Label
+from glandmap.notices import Notice
 
 if TYPE_CHECKING:
     from glandmap.slides import Tissue
@@ -27,6 +30,8 @@ MAX_STRAY_SHARE = 0.25
 MASK_SHAPE_TOLERANCE = 0.01
 
 _ASK = "Was it drawn on this slide, at full resolution?"
+_NO_AREA = "without an area, so not counted. Close any that is meant as an outline."
+_NO_PARENT = "in no outline of the same layer, so not cut out. A hole belongs in its outline's layer."
 
 
 class Annotations:
@@ -39,11 +44,10 @@ class Annotations:
         self.mask_size_px = drawing.mask_size_px
         self.mpp = mpp or drawing.mpp
         self._drawing = drawing
-        kinds = {(mark.names, mark.title, mark.hints): mark for mark in drawing.marks}
-        meanings = {kind: labels.interpret(mark) for kind, mark in kinds.items()}
-        self._named = [(*meanings[mark.names, mark.title, mark.hints], mark) for mark in drawing.marks]
+        self._labels = labels
+        self._named = self._read(drawing.marks)
         # A mask value that is too rare to have been traced is still a name in the file.
-        traced = {name for name, _ in meanings.values()}
+        traced = {name for name, _, _ in self._named}
         self._untraced = {
             name: labels.meaning(name) for name in drawing.mask_counts_px or () if name not in traced
         }
@@ -71,6 +75,32 @@ class Annotations:
                 f"has {kind} that are not understood: {listed(unknown)}. "
                 "Give each a label, or 'ignore', in a label file (--labels, with columns name and label)",
             )
+
+    def notices(self) -> list[Notice]:
+        """Return what was drawn and does not count, although it was probably meant to."""
+        lines = [
+            name for name, meaning, mark in self._read(self._drawing.open_marks) if _matters(meaning, mark)
+        ]
+        holes = [
+            name for name, meaning, _ in self._read(self._drawing.stray_holes) if meaning is not Ignore.IGNORE
+        ]
+        return [
+            Notice(
+                code=code,
+                message=f"{self.path.name} has {len(names):,} {one if len(names) == 1 else many} "
+                f"({listed(dict.fromkeys(names), 5)}) {advice}",
+            )
+            for code, names, one, many, advice in [
+                ("open_line", lines, "open line or point", "open lines or points", _NO_AREA),
+                ("stray_negative", holes, "negative region", "negative regions", _NO_PARENT),
+            ]
+            if names
+        ]
+
+    def _read(self, marks: Sequence[Mark]) -> list[tuple[str, Meaning | None, Mark]]:
+        kinds = {(mark.names, mark.title, mark.hints): mark for mark in marks}
+        meanings = {kind: self._labels.interpret(mark) for kind, mark in kinds.items()}
+        return [(*meanings[mark.names, mark.title, mark.hints], mark) for mark in marks]
 
     def area_px2(self) -> dict[str, float]:
         """Return the area under each name as written, in level-0 pixels (for a mask, in its own)."""
@@ -114,17 +144,16 @@ class Annotations:
             "classes": classes,
             "unknown_names": self.unknown_names,
             "left_out": self.left_out,
+            "notices": [notice.model_dump() for notice in self.notices()],
         }
 
     def shapes_um(self, frame: PixelFrame) -> list[Shape]:
         """Return each outline that is not ignored, as drawn but cut to the slide's edges."""
-        scale, shift = self._placement(frame)
         kept = [entry for entry in self._named if entry[1] is not Ignore.IGNORE]
-        drawn = np.array([mark.geometry for _, _, mark in kept], dtype=object)
-        placed = shapely.transform(drawn, lambda xy: (xy - shift) * scale)
+        placed = self._placed([mark for _, _, mark in kept], frame)
         slide = shapely.box(0, 0, frame.bounds.width, frame.bounds.height)
         shapes = []
-        for (name, meaning, mark), geometry in zip(kept, map(repaired, placed), strict=True):
+        for (name, meaning, mark), geometry in zip(kept, placed, strict=True):
             if not slide.covers(geometry) and (geometry := union([geometry & slide])).is_empty:
                 raise FileError(
                     self.path, f"has an outline, {listed([name])}, that lies off the slide. {_ASK}"
@@ -136,13 +165,16 @@ class Annotations:
         """Return the area of each label, or stop if a name is not understood.
 
         Labels do not overlap: the smaller outline wins, and a grade wins over ungraded cancer. EPE alone
-        stays as drawn, because it says where cancer lies and not what it is.
+        may overlap, because it says where cancer lies and not what it is. An ignored outline is a hole in a
+        larger one.
         """
         self.require_labels()
         shapes = self.shapes_um(frame)
         if self.mask_size_px:
             return unions((shape.label, shape.geometry) for shape in shapes if shape.label)
-        return without_overlaps(shapes)
+        drawn = [*self._named, *self._read(self._drawing.stray_holes)]
+        holes = [mark for name, meaning, mark in drawn if meaning is Ignore.IGNORE and may_be_hole(name)]
+        return without_overlaps([*shapes, *(Shape("", None, hole) for hole in self._placed(holes, frame))])
 
     def check_on_tissue(self, frame: PixelFrame, tissue: "Tissue") -> None:
         """Stop if the outlines miss the tissue, as those of another slide or another origin do."""
@@ -157,19 +189,35 @@ class Annotations:
                 self.path, f"has outlines that miss the tissue ({stray / outlined:.0%} by area). {_ASK}"
             )
 
-    def _placement(self, frame: PixelFrame) -> tuple[tuple[float, float], tuple[int, int]]:
-        """Return the µm in one unit of the file's x and y, and where the file puts the slide's corner."""
+    def _placed(self, marks: Sequence[Mark], frame: PixelFrame) -> list[BaseGeometry]:
+        scene = frame.scene_for(self.path.name)
+        scale, shift = self._placement(frame, scene)
+        drawn = np.array([mark.geometry for mark in marks], dtype=object)
+        placed = shapely.transform(drawn, lambda xy: (xy - shift) * scale + (scene.left_um, scene.top_um))
+        return list(map(repaired, placed))
+
+    def _placement(self, frame: PixelFrame, scene: Scene) -> tuple[tuple[float, float], tuple[int, int]]:
+        """Return the µm in one unit of the file's x and y, and where the file puts the scene's corner."""
         space = self._drawing.space
         if space is Space.GLASS:
             raise FileError(self.path, "can be placed only with the NDPI slide that it was drawn on")
         if self.mask_size_px is None:
-            return (frame.mpp_x, frame.mpp_y), frame.origin_px if space is Space.WHOLE_PLANE else (0, 0)
+            left, top = frame.qupath_corner_px
+            corners = {Space.WHOLE_PLANE: frame.origin_px, Space.QUPATH: (-left, -top)}
+            return (scene.mpp_x, scene.mpp_y), corners.get(space, (0, 0))
         width, height = self.mask_size_px
         # Reducing a mask rounds each of its sides by up to a pixel.
         tolerance = MASK_SHAPE_TOLERANCE + 1 / width + 1 / height
-        if abs(width / frame.width_px * frame.height_px / height - 1) > tolerance:
+        if abs(width / scene.width_px * scene.height_px / height - 1) > tolerance:
             sizes = (
-                f"{width} × {height} px, not the shape of its slide ({frame.width_px} × {frame.height_px} px)"
+                f"{width} × {height} px, not the shape of its slide ({scene.width_px} × {scene.height_px} px)"
             )
             raise FileError(self.path, f"is {sizes}; a mask covers the whole slide, at any scale")
-        return (frame.bounds.width / width, frame.bounds.height / height), (0, 0)
+        return (scene.bounds.width / width, scene.bounds.height / height), (0, 0)
+
+
+def _matters(meaning: Meaning | None, mark: Mark) -> bool:
+    """A point matters if it is named as cancer, and a straight line with no label is a ruler."""
+    if not mark.geometry.length:
+        return isinstance(meaning, Label) and meaning.is_cancer
+    return isinstance(meaning, Label) or (meaning is None and shapely.count_coordinates(mark.geometry) > 2)

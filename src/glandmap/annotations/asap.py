@@ -2,11 +2,13 @@
 
 from xml.etree.ElementTree import Element
 
-from glandmap.annotations.drawing import Drawing, Mark, Space, stated
-from glandmap.annotations.polygons import enclosed
+from shapely import MultiPoint
+
+from glandmap.annotations.drawing import Drawing, Mark, Space, areas_and_open_marks, stated
+from glandmap.annotations.polygons import outlined
 from glandmap.annotations.xml import MAX_DEPTH, number, vertices
 
-_NO_AREA = frozenset({"Dot", "PointSet", "Measurement"})
+_POINTS = frozenset({"Dot", "PointSet"})
 
 
 def read_asap(root: Element) -> Drawing:
@@ -18,13 +20,15 @@ def read_asap(root: Element) -> Drawing:
             annotation.iterfind("Coordinates/*"), key=lambda point: number(point.get("Order", "0"))
         )
         # A spline is taken through its control points, as most software that reads this format does.
-        area = enclosed(vertices([] if annotation.get("Type") in _NO_AREA else ordered))
-        if not area.is_empty:
+        corners, kind = vertices(ordered), annotation.get("Type")
+        if kind != "Measurement":
+            drawn = MultiPoint(corners) if kind in _POINTS else outlined(corners)
             title = annotation.get("Name", "")
             lineage = _lineage(annotation, groups)
             colour = groups.get(annotation.get("PartOfGroup", ""), annotation).get("Color")
-            marks.append(Mark(area, lineage or stated(title) or ("unnamed",), title, stated(colour)))
-    return Drawing("ASAP XML", marks, Space.WHOLE_PLANE, left_out=len(annotations) - len(marks))
+            marks.append(Mark(drawn, lineage or stated(title) or ("unnamed",), title, stated(colour)))
+    areas, open_marks = areas_and_open_marks(marks)
+    return Drawing("ASAP XML", areas, Space.WHOLE_PLANE, len(annotations) - len(areas), open_marks=open_marks)
 
 
 def _lineage(annotation: Element, groups: dict[str, Element]) -> tuple[str, ...]:

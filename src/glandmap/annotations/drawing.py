@@ -11,6 +11,7 @@ class Space(Enum):
     """What a file's coordinates count."""
 
     SCANNED_BOX = auto()  # level-0 pixels from the corner of the scanned box
+    QUPATH = auto()  # the same, but in a plain TIFF that lacks its first tiles, from those that it has
     WHOLE_PLANE = auto()  # level-0 pixels from the corner of OpenSlide's whole plane
     MASK = auto()  # pixels of an image that covers the slide, at any scale
     GLASS = auto()  # µm from the centre of the glass: they have no place until the slide is known
@@ -18,7 +19,7 @@ class Space(Enum):
 
 @dataclass(frozen=True)
 class Mark:
-    """One drawn area. `names` holds each text that may be its class, the most particular first.
+    """One area, line or point. `names` holds each text that may be its class, the most particular first.
 
     `hints`, such as its colour, give it a label only when no name does.
     """
@@ -31,6 +32,8 @@ class Mark:
 
 @dataclass(frozen=True)
 class Drawing:
+    """`marks` are areas. `open_marks` are lines and points, and `stray_holes` are holes in nothing."""
+
     format: str
     marks: Sequence[Mark]
     space: Space = Space.SCANNED_BOX
@@ -38,6 +41,13 @@ class Drawing:
     mpp: float | None = None
     mask_size_px: tuple[int, int] | None = None
     mask_counts_px: Mapping[str, int] | None = None
+    open_marks: Sequence[Mark] = ()
+    stray_holes: Sequence[Mark] = ()
+
+
+def areas_and_open_marks(marks: Sequence[Mark]) -> tuple[list[Mark], list[Mark]]:
+    drawn = [mark for mark in marks if not mark.geometry.is_empty]
+    return [mark for mark in drawn if mark.geometry.area], [mark for mark in drawn if not mark.geometry.area]
 
 
 def stated(*texts: object) -> tuple[str, ...]:

@@ -83,7 +83,7 @@ def _open_png(path: Path) -> Iterator[MaskPixels]:
 def _open_tiff(path: Path) -> Iterator[MaskPixels]:
     import tifffile
 
-    with tifffile.TiffFile(path) as tiff:
+    with tifffile.TiffFile(path, is_ndpi=False) as tiff:
         series = tiff.series[0]
         page = series.keyframe
         if page.compression in _JPEG_COMPRESSIONS:

@@ -28,6 +28,7 @@ _WORDS = {
     Label.CANCER: rf"(ungraded)?{_CANCER}",
     Label.BENIGN: (
         rf"(benign|normal|healthy)(tissue|glands?|epithelium|prostate)?|no[nt]?{_CANCER}|nc|stroma|bph"
+        r"|(gleason(score)?|gs?)?0\+0(=0)?|(isup(grade)?(group)?|gradegroup)0"
     ),
     Label.PIN: r"(hg|highgrade)?(pin|prostaticintraepithelialneoplasia)",
     Label.ATROPHY: r"atroph(y|ic)",
@@ -42,6 +43,10 @@ _PATTERN = re.compile(rf"{_PREFIX}(?P<first>[345])(?:c|cribriform)?")
 _SCORE = re.compile(
     rf"(?:{_PREFIX}|{_CANCER})?(?:(?P<before>[6-9]|10)[ab]?=?)?"
     r"(?P<first>[345])\+g?p?(?P<second>[345])(?:=?(?P<after>[6-9]|10)[ab]?)?"
+)
+_EXCLUSION = re.compile(r"exclu|ausschlu|ignor|hole|negativ|arte?i?fa[ck]t|fold|\bno[nt]?\b")
+_LANDMARK = re.compile(
+    r"frame|\broi|region|field|box|border|contour|tissue|section|specimen|\bcore|prostat|capsule|zone|gland|nucle|cell"
 )
 _RGB = re.compile(r"(?:rgb)?\(?(\d{1,3})[,; ]+(\d{1,3})[,; ]+(\d{1,3})\)?")
 
@@ -58,6 +63,11 @@ def parse_label(name: str) -> Label | None:
         if int(match["before"] or match["after"] or first + second) == first + second:
             return Label(f"G{first}" if first == second else f"G{first}+{second}")
     return next((label for label, words in _WORDS.items() if re.fullmatch(words, text)), None)
+
+
+def may_be_hole(name: str) -> bool:
+    """Tell whether an ignored outline takes something away, or only marks a place, as "Tissue" does."""
+    return bool(_EXCLUSION.search(name.lower())) or not _LANDMARK.search(name.lower())
 
 
 def _key(name: str) -> str:

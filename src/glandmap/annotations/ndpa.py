@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from glandmap.annotations.drawing import Drawing, Mark, Space, stated
-from glandmap.annotations.polygons import Points, ellipse, enclosed, points
+from glandmap.annotations.drawing import Drawing, Mark, Space, areas_and_open_marks, stated
+from glandmap.annotations.polygons import Points, ellipse, lined, outlined, points
 from glandmap.annotations.xml import number
 from glandmap.errors import FileError, blaming
 from glandmap.geometry import UM_PER_CM
@@ -23,19 +23,19 @@ def read_ndpa(root: Element) -> Drawing:
     marks = []
     for view in views:
         for annotation in view.iterfind("annotation"):
-            if not (area := _area_um(annotation)).is_empty:
-                colour = stated(annotation.get("color"))
-                names = stated(view.findtext("title"), view.findtext("details")) or colour or ("unnamed",)
-                marks.append(Mark(area, names, view.findtext("title", ""), colour))
-    return Drawing("NDPA", marks, Space.GLASS, left_out=len(views) - len(marks))
+            colour = stated(annotation.get("color"))
+            names = stated(view.findtext("title"), view.findtext("details")) or colour or ("unnamed",)
+            marks.append(Mark(_drawn_um(annotation), names, view.findtext("title", ""), colour))
+    areas, open_marks = areas_and_open_marks(marks)
+    return Drawing("NDPA", areas, Space.GLASS, len(views) - len(areas), open_marks=open_marks)
 
 
-def _area_um(annotation: Element) -> BaseGeometry:
+def _drawn_um(annotation: Element) -> BaseGeometry:
     if annotation.get("type") == "circle":
         radius = points([(number(annotation.findtext("radius")),) * 2])[0] / NM_PER_UM
         return ellipse(_points_um([annotation])[0], *np.diag(radius))
-    is_open = annotation.findtext("closed", "1").strip() == "0"
-    return enclosed(_points_um([] if is_open else annotation.findall("pointlist/point")))
+    corners = _points_um(annotation.findall("pointlist/point"))
+    return lined(corners) if annotation.findtext("closed", "1").strip() == "0" else outlined(corners)
 
 
 def _points_um(elements: list[Element]) -> Points:

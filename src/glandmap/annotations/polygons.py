@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike, NDArray
-from shapely import MultiPolygon, Polygon
+from shapely import LineString, MultiPoint, MultiPolygon, Polygon
 from shapely.geometry.base import BaseGeometry
 
 from glandmap.errors import UnusableError
@@ -13,6 +13,9 @@ from glandmap.errors import UnusableError
 MAX_COORDINATE = 1e9
 MAX_CROSSINGS = 20_000
 ELLIPSE_VERTICES = 360
+# A line is an outline if no more than this share of its length is missing, or runs on past a crossing.
+MAX_GAP_SHARE = 0.1
+MAX_TAILS_SHARE = 0.25
 
 Points = NDArray[np.float64]
 
@@ -37,6 +40,27 @@ def enclosed(ring: Points) -> BaseGeometry:
     if _crossings(ring) > MAX_CROSSINGS:
         raise UnusableError(f"has an outline that crosses itself more than {MAX_CROSSINGS:,} times")
     return repaired(polygon)
+
+
+def outlined(ring: Points) -> BaseGeometry:
+    """Return the area that an outlining tool drew, or else the line or point that it left."""
+    return _bare(ring) if (area := enclosed(ring)).is_empty else area
+
+
+def lined(line: Points) -> BaseGeometry:
+    """Return the area inside a line that comes back to its start, or else the line."""
+    drawn = _bare(line)
+    if not drawn.length or np.linalg.norm(line[0] - line[-1]) <= MAX_GAP_SHARE * drawn.length:
+        return outlined(line)
+    if not drawn.is_simple and not enclosed(line).is_empty:  # which also limits the crossings
+        loops = union([shapely.polygonize(shapely.get_parts(shapely.node(drawn)))])
+        if loops.length >= (1 - MAX_TAILS_SHARE) * drawn.length:
+            return loops
+    return drawn
+
+
+def _bare(vertices: Points) -> BaseGeometry:
+    return LineString(vertices) if len(vertices) > 1 else MultiPoint(vertices)
 
 
 def _crossings(ring: Points) -> float:

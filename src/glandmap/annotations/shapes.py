@@ -33,7 +33,10 @@ def unions(keyed: Iterable[tuple[Key, BaseGeometry]]) -> dict[Key, MultiPolygon]
 
 
 def without_overlaps(shapes: Sequence[Shape]) -> dict[Label, MultiPolygon]:
-    """Return the area of each label, giving a grade, or else the smaller outline, what two of them share."""
+    """Return the area of each label, giving a grade, or else the smaller outline, what two of them share.
+
+    A shape without a label is thus a hole in the larger ones.
+    """
     outlines = unions((shape.label, shape.geometry) for shape in _smaller_on_top(shapes) if shape.label)
     if Label.CANCER in outlines:
         graded = union(area for label, area in outlines.items() if label.patterns)
@@ -53,6 +56,8 @@ def _smaller_on_top(shapes: Sequence[Shape]) -> Iterable[Shape]:
 
 
 def _displaces(top: Label | None, below: Label | None) -> bool:
-    if top is Label.CANCER and below and below.patterns:
+    if top is None or below is None:
+        return below is not None
+    if top is Label.CANCER and below.patterns:
         return False
     return top is not below and Label.EPE not in (top, below)

@@ -1,6 +1,7 @@
 """The cohort table: which images there are, whose they are, and what is marked on them."""
 
 import math
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -18,7 +19,7 @@ from glandmap.annotations import (
     read_annotations,
     read_label_map,
 )
-from glandmap.errors import FileError, UsageError
+from glandmap.errors import FileError, GlandmapWarning, UsageError
 from glandmap.files import StrPath
 from glandmap.geometry import PixelFrame
 from glandmap.labels import Label
@@ -200,7 +201,9 @@ def _label(cells: Row, label_map: LabelMap) -> Label | None:
             column = next(name for name in ("label", "annotations", "labels") if name in cells.table.columns)
             raise cells.fault(column, "is empty; each row needs a label or annotations")
         return None
-    if not isinstance(label := label_map.meaning(text), Label):
+    # Of a whole image, "negative" says that it is benign. Of an outline, it may name a stain's result.
+    label = label_map.meaning(text) or (Label.BENIGN if text.lower() == "negative" else None)
+    if not isinstance(label, Label):
         raise cells.fault(column, f"is none of {KNOWN_LABELS}; a label file (--labels) can map it")
     return label
 
@@ -231,6 +234,8 @@ def _check(annotations: Annotations, frame: PixelFrame | None, unmarked: Unmarke
         raise FileError(annotations.path, cause)
     if frame:
         annotations.shapes_um(frame)
+    for notice in annotations.notices():
+        warnings.warn(notice.message, GlandmapWarning, stacklevel=2)
 
 
 def _check_repeat(cells: Row, row: CohortRow, first: CohortRow) -> None:

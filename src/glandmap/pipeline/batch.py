@@ -86,8 +86,7 @@ def map_slides(
 
 def _job(slide: SlideInput, folder: Path, mpp: float | None, rules: Rules) -> MapJob:
     """A slide's own settings come before those of the run."""
-    if slide.specimen:
-        rules = rules.model_copy(update={"specimen": slide.specimen})
+    rules = Rules.checked(**rules.model_dump() | slide.own_rules())
     return MapJob(slide.path.absolute(), folder.absolute(), mpp if slide.mpp is None else slide.mpp, rules)
 
 

@@ -1,6 +1,7 @@
 """From the files, folders and tables that a user names to a list of slides."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,9 +10,13 @@ from glandmap.errors import FileError, UsageError, blaming
 from glandmap.files import StrPath
 from glandmap.labels import Specimen
 from glandmap.pipeline.searching import search_folder
-from glandmap.tables import Row, read_table
+from glandmap.tables import TABLE_SUFFIXES, Row, column_key, read_table
 
-TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx"})
+_SPECIMENS = {
+    Specimen.AUTO: "auto",
+    Specimen.PROSTATECTOMY: "(radical_?)?prostatectomy|rp|whole_?mount",
+    Specimen.BIOPSY: "(needle_?|core_?)*biops(y|ies)|(needle_?)?cores?|bx",
+}
 PATH_ALIASES = dict.fromkeys(
     ["file", "filename", "file name", "file path", "image path", "slide path"], "path"
 )
@@ -28,6 +33,12 @@ class SlideInput:
     fault: str = ""
     # The identity of the input that led to it: its folder, its table, or itself.
     origin: str = ""
+    cores: int | None = None
+    levels: int | None = None
+
+    def own_rules(self) -> dict[str, object]:
+        rules = {"specimen": self.specimen, "cores": self.cores, "levels": self.levels}
+        return {name: value for name, value in rules.items() if value is not None}
 
 
 def identity(path: Path) -> str:
@@ -45,7 +56,7 @@ def find_slides(inputs: Iterable[StrPath | SlideInput]) -> list[SlideInput]:
         origin = identity(path)
         for slide in [replace(given, path=path)] if isinstance(given, SlideInput) else _expand(path):
             first = slides.setdefault(identity(slide.path), replace(_checked(slide), origin=origin))
-            if (first.mpp, first.specimen) != (slide.mpp, slide.specimen):
+            if (first.mpp, first.own_rules()) != (slide.mpp, slide.own_rules()):
                 raise UsageError(f"{slide.path} is given twice, with different settings")
     return list(slides.values())
 
@@ -56,8 +67,8 @@ def _expand(path: Path) -> list[SlideInput]:
     if path.suffix.lower() not in TABLE_SUFFIXES:
         return [SlideInput(path)]
     try:
-        table = read_table(path, required=["path"], aliases=PATH_ALIASES | {"specimen type": "specimen"})
-        table.refuse_misspelt(["mpp"])
+        table = read_table(path, required=["path"], optional=["mpp", "specimen", "cores", "levels"])
+        table.warn_unused()
         return list(map(_from_row, table))
     except FileError as error:
         return [SlideInput(path, fault=error.cause)]
@@ -78,14 +89,16 @@ def _from_row(row: Row) -> SlideInput:
     try:
         row.require("path")
         path = row.path("path") or path
-        return SlideInput(path, row.positive_number("mpp"), _specimen(row))
+        mpp, cores, levels = row.positive_number("mpp"), row.count("cores"), row.count("levels")
+        return SlideInput(path, mpp, _specimen(row), cores=cores, levels=levels)
     except FileError as error:
         return SlideInput(path, fault=f"{row.table.path.name}, {error.cause}")
 
 
 def _specimen(row: Row) -> Specimen | None:
-    text = row.text("specimen")
-    try:
-        return Specimen(text.lower()) if text else None
-    except ValueError:
-        raise row.fault("specimen", f"is neither {' nor '.join(Specimen)}") from None
+    if (text := row.text("specimen")) is None:
+        return None
+    for specimen, spellings in _SPECIMENS.items():
+        if re.fullmatch(spellings, column_key(text)):
+            return specimen
+    raise row.fault("specimen", f"is none of {', '.join(Specimen)}")

@@ -73,6 +73,11 @@ class Row:
             raise self.fault(column, "must be positive")
         return value
 
+    def count(self, column: str) -> int | None:
+        if (value := self.positive_number(column)) is not None and not value.is_integer():
+            raise self.fault(column, "is not a whole number")
+        return None if value is None else int(value)
+
     def flag(self, column: str) -> bool | None:
         if (text := self.text(column)) is None:
             return None
