@@ -6,6 +6,7 @@ from PIL import Image
 
 from glandmap.models import Accuracy, Manifest, Model, TrainingSource
 from tests.support.annotations import feature, imagescope, layer, qupath, region, square
+from tests.support.slides import section, write_scenes, write_tiff
 
 
 def facts(run):
@@ -55,6 +56,30 @@ def test_a_slide_without_a_scale_is_described_as_far_as_it_can_be(cli, tmp_path)
     Image.new("RGB", (1000, 500), "white").save(tmp_path / "a.jpg")
     assert "--mpp" in cli("info", tmp_path / "a.jpg").out
     assert "1,000 × 500 px, 2.00 × 1.00 mm" in cli("info", tmp_path / "a.jpg", "--mpp", 2).out
+
+
+def lines_of(run):
+    return [" ".join(line.split()) for line in run.out.splitlines()][1:]
+
+
+def test_a_slide_shows_its_sides_scale_levels_and_tissue(cli, tmp_path):
+    path = write_tiff(tmp_path / "a.tif", section(1000, 1600), (2, 1))
+    *lines, tissue = lines_of(cli("info", path))
+    assert float(tissue.removeprefix("Tissue ").removesuffix(" mm²")) == pytest.approx(0.8, rel=0.02)
+    assert lines == [
+        "Format TIFF",
+        "Size 1,600 × 1,000 px, 3.20 × 1.00 mm",
+        "Pixel 2 × 1 µm (resolution tags)",
+        "Levels 1:1, 1:4",
+    ]
+
+
+def test_scenes_and_pictures_left_out_are_listed(cli, tmp_path):
+    pictures = (section(400, 200), 2), (section(400, 800), 1), (section(90, 120), None)
+    lines = lines_of(cli("info", write_scenes(tmp_path / "a.ome.tif", *pictures)))
+    assert lines[1] == "Size 800 × 400 px, 0.80 × 0.40 mm"
+    assert lines[4:6] == ["Scenes 1: 200 × 400 px of 2 µm", "2: 800 × 400 px of 1 µm"]
+    assert lines[7].startswith("Notice The file also holds a picture that was not mapped: one of 120 × 90 px")
 
 
 def test_a_model_shows_its_accuracy_licence_and_limits(cli, tmp_path):

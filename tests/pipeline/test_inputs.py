@@ -46,6 +46,24 @@ def test_the_files_of_one_slide_count_once(tmp_path):
     ]
 
 
+def test_every_slide_in_a_folder_is_mapped_or_named_with_a_way_to_convert_it(tmp_path):
+    slides = tmp_path / "slides"
+    touch(slides, "_v_/stack1/frame_t.ets", "z.ome.zarr/0/0.png", "plain/zarr.json", "d_files/9/0_0.jpeg")
+    write_slide(slides / "a.tif").rename(slides / "v.vsi")
+    write_slide(slides / "a.tif").rename(slides / "no ending")
+    (slides / "c.czi").write_bytes(b"ZISRAWFILE".ljust(600, b"\0"))
+    others = ["d.dzi", "k.KFB", "l.lif", "n.nd2", "p.i2syntax", "p.isyntax", "s.sdpc"]
+    for name in others:
+        (slides / name).write_bytes(bytes(range(256)))
+    outcomes = {outcome.path.name: outcome for outcome in map_slides(slides, tmp_path / "out")}
+    assert outcomes.pop("no ending").summary.tissue_mm2 == pytest.approx(TISSUE_MM2, rel=0.05)
+    assert set(outcomes) == {*others, "c.czi", "v.vsi", "z.ome.zarr", "plain"}
+    for outcome in outcomes.values():
+        assert "does not support" in outcome.message
+        assert "to convert it" in outcome.message
+        assert "damaged" not in outcome.message
+
+
 def test_dicom_files_count_once_a_series(tmp_path, real_data):
     copies = {
         "one/IM1": "tiny",

@@ -14,17 +14,10 @@ from PIL import Image, ImageCms
 
 from glandmap.errors import FileError
 from glandmap.slides import describe_slide, open_slide
-from tests.support.slides import drop_tile, reduced, section, write_scn, write_svs, write_tiff
+from tests.support.slides import drop_tile, reduced, section, whole, write_scn, write_svs, write_tiff
 
 PICTURE = section(600, 840)
 PLANES = PICTURE.transpose(2, 0, 1)
-
-
-def whole(path, mpp=0.5):
-    with open_slide(path, mpp=0.5) as slide:
-        pixels = slide.read(slide.frame.bounds, mpp)
-    assert pixels.unreadable is None
-    return pixels.rgb
 
 
 @pytest.mark.parametrize(
@@ -133,6 +126,40 @@ def test_sixteen_bit_png_is_read(tmp_path):
 def test_the_content_decides_the_format_not_the_name(tmp_path):
     Image.fromarray(PICTURE).save(tmp_path / "é a.svs", format="PNG")
     assert np.array_equal(whole(tmp_path / "é a.svs"), PICTURE)
+
+
+@pytest.mark.parametrize("name", ["a.bmp", "a.jp2", "a.j2k", "a.webp"])
+def test_other_plain_pictures_are_read(tmp_path, name):
+    Image.fromarray(PICTURE).save(tmp_path / name, lossless=True)
+    assert np.array_equal(whole(tmp_path / name), PICTURE)
+
+
+@pytest.mark.parametrize("name", ["a.ndpi", "a.scn", "a.mrxs", "a.czi", "a.kfb"])
+@pytest.mark.parametrize("write", [write_tiff, write_svs])
+def test_a_tiff_is_read_under_a_scanners_ending(tmp_path, name, write):
+    path = write(tmp_path / "a.tif", PICTURE, compression="zlib").rename(tmp_path / name)
+    assert np.array_equal(whole(path), PICTURE)
+
+
+def test_a_qptiff_is_read_without_its_thumbnail_and_label(tmp_path):
+    pages = [
+        ("FullResolution", PICTURE, {"tile": (256, 256)}),
+        ("Thumbnail", reduced(PICTURE, 6), {}),
+        ("ReducedResolution", reduced(PICTURE, 2), {"tile": (256, 256), "subfiletype": 1}),
+        ("Overview", np.zeros((500, 200, 3), np.uint8), {}),
+        ("Label", np.zeros((90, 90, 3), np.uint8), {}),
+    ]
+    common = {"software": "PerkinElmer-QPI", "resolution": (2e4, 2e4), "resolutionunit": 3, "metadata": None}
+    with tifffile.TiffWriter(path := tmp_path / "a.qptiff") as tiff:
+        for kind, rgb, options in pages:
+            root = "PerkinElmer-QPI-ImageDescription"
+            tiff.write(
+                rgb, description=f"<{root}><ImageType>{kind}</ImageType></{root}>", **common, **options
+            )
+    facts = describe_slide(path)
+    assert (facts["format"], facts["mpp"], len(facts["scenes"]), facts["notices"]) == ("QPTIFF", 0.5, 1, [])
+    assert [level["width_px"] for level in facts["levels"]] == [840, 420]
+    assert np.array_equal(whole(path), PICTURE)
 
 
 def test_an_icc_profile_changes_nothing(tmp_path):

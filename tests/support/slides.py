@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 import tifffile
 
+from glandmap.slides import open_slide
+
 GLASS = (242, 241, 243)
 EOSIN = (226, 150, 196)
 HAEMATOXYLIN = (96, 62, 150)
@@ -31,9 +33,32 @@ def reduced(rgb, factor):
     return cv2.resize(rgb[: rows * factor, : columns * factor], (columns, rows), interpolation=cv2.INTER_AREA)
 
 
+def whole(path, mpp=0.5):
+    """Return all of a sound slide, taken to have pixels of 0.5 µm, at `mpp`."""
+    with open_slide(path, mpp=0.5) as slide:
+        pixels = slide.read(slide.frame.bounds, mpp)
+    assert pixels.unreadable is None
+    return pixels.rgb
+
+
+def write_scenes(path, *pictures):
+    """Write (pixels, mpp) or (pixels, mpp, name) as the images of an OME-TIFF, or as a plain TIFF's pages."""
+    with tifffile.TiffWriter(path) as tiff:
+        for pixels, mpp, *name in pictures:
+            if path.name.endswith(".ome.tif"):
+                scale = {"PhysicalSizeX": mpp, "PhysicalSizeY": mpp} if mpp else {}
+                options = {"metadata": scale | ({"Name": name[0]} if name else {})}
+            else:
+                scale = {"resolution": (1e4 / mpp,) * 2, "resolutionunit": "CENTIMETER"} if mpp else {}
+                options = {"metadata": None, "description": "".join(name), **scale}
+            tiff.write(pixels, tile=(128, 128), compression="zlib", **options)
+    return path
+
+
 def write_tiff(path, rgb, mpp=0.5, *, factors=(1, 4), tile=(TILE_PX, TILE_PX), **options):
     """Write a generic pyramid, by default without loss. `mpp` may be None, or a pair for x and y."""
-    with tifffile.TiffWriter(path, bigtiff=options.pop("bigtiff", False)) as tiff:
+    opening = {name: options.pop(name, False) for name in ("bigtiff", "append")}
+    with tifffile.TiffWriter(path, **opening) as tiff:
         for factor in factors:
             scale = {}
             if mpp is not None:
@@ -94,19 +119,27 @@ def drop_tile(path, index, *, page=0):
     return path
 
 
-def write_scn(path, rgb, mpp=0.5, *, origin_px=(1000, 600)):
-    """Write a Leica slide, whose scanned box lies at `origin_px` in a larger plane. OpenSlide reads it."""
-    rows, columns = rgb.shape[:2]
-    nm = round(mpp * 1000)
-    left, top = origin_px
-    description = f"""<?xml version="1.0"?>
-<scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01">
-<collection sizeX="{(2 * left + columns) * nm}" sizeY="{(2 * top + rows) * nm}"><image>
-<pixels sizeX="{columns}" sizeY="{rows}">
-<dimension sizeX="{columns}" sizeY="{rows}" r="0" ifd="0"/>
-<dimension sizeX="{columns // 4}" sizeY="{rows // 4}" r="1" ifd="1"/></pixels>
+def write_scn(path, rgb, mpp=0.5, *, origin_px=(1000, 600), others=()):
+    """Write a Leica slide, whose scanned box lies at `origin_px` in a larger plane. OpenSlide reads it.
+
+    `others` holds the pixels and the origin of each further region.
+    """
+    regions, nm = [(rgb, origin_px), *others], round(mpp * 1000)
+    images = "".join(
+        f"""<image><pixels sizeX="{columns}" sizeY="{rows}">
+<dimension sizeX="{columns}" sizeY="{rows}" r="0" ifd="{2 * index}"/>
+<dimension sizeX="{columns // 4}" sizeY="{rows // 4}" r="1" ifd="{2 * index + 1}"/></pixels>
 <view sizeX="{columns * nm}" sizeY="{rows * nm}" offsetX="{left * nm}" offsetY="{top * nm}"/>
 <scanSettings><objectiveSettings><objective>20</objective></objectiveSettings>
 <illuminationSettings><illuminationSource>brightfield</illuminationSource></illuminationSettings>
-</scanSettings></image></collection></scn>"""
-    return write_tiff(path, rgb, mpp, compression="zlib", description=description)
+</scanSettings></image>"""
+        for index, (pixels, (left, top)) in enumerate(regions)
+        for rows, columns in [pixels.shape[:2]]
+    )
+    width, height = np.max([2 * np.array(origin) + pixels.shape[1::-1] for pixels, origin in regions], axis=0)
+    description = f"""<?xml version="1.0"?>
+<scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01">
+<collection sizeX="{width * nm}" sizeY="{height * nm}">{images}</collection></scn>"""
+    for index, (pixels, _) in enumerate(regions):
+        write_tiff(path, pixels, mpp, compression="zlib", description=description, append=index > 0)
+    return path

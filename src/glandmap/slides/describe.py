@@ -23,7 +23,7 @@ def describe_slide(path: StrPath, mpp: float | None = None) -> dict[str, Any]:
     """
     given = given_pixel_size(mpp)
     source = open_source(Path(path))
-    facts = _layout(source) | dict.fromkeys(
+    facts: dict[str, Any] = _layout(source) | dict.fromkeys(
         ("mpp", "mpp_x", "mpp_y", "mpp_source", "width_mm", "height_mm", *_AREAS, "problem")
     )
     pixel_size = given or source.pixel_size

@@ -64,8 +64,8 @@ class Codec:
             size = (self.page.tilelength // shrink, self.page.tilewidth // shrink) if shrink > 1 else ()
             planes = [self._jpeg.decode(piece, *size) for piece in pieces]
             return planes[0] if planes[0].shape[2] == 3 else self.to_rgb(planes)
-        if self.is_jpeg_2000 and shrink > 1:
-            return self.to_rgb([_decode_reduced_jpeg_2000(pieces[0], shrink)])
+        if self.is_jpeg_2000:
+            return self.to_rgb([_decode_jpeg_2000(pieces[0], shrink)])
         if self.is_raw_rgb:
             return np.frombuffer(pieces[0], np.uint8).reshape(-1, self.page.tilewidth, 3)
         return self.to_rgb([self.decode_samples(piece, index) for piece in pieces])
@@ -92,7 +92,11 @@ class Codec:
         return self._decode_any(data, index, jpegtables=page.jpegtables)[0][0]
 
 
-def _decode_reduced_jpeg_2000(data: bytes, shrink: int) -> Rgb:
+def _decode_jpeg_2000(data: bytes, shrink: int) -> Rgb:
+    if shrink == 1:
+        import imagecodecs
+
+        return np.atleast_3d(imagecodecs.jpeg2k_decode(data))
     from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
     image = Jpeg2KImageFile(io.BytesIO(data))

@@ -14,9 +14,10 @@ from glandmap.slides.formats.tiff_codecs import DECODING_ERRORS, Codec
 from glandmap.slides.formats.tiff_pieces import Pieces
 from glandmap.slides.pixels import WHITE, from_ycbcr, used_bits
 
-_PROBED_PIECES, _PROBED_BYTES, _PROBED_ROWS = 8, 2**22, 32
+_PROBED_PIECES, _PROBED_ROWS, _PROBED_SAMPLES = 8, 32, 2**17
 # Aperio writes YCbCr under the first and libvips under the second. Others write RGB under both.
 _EITHER_COLOURS = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.JPEG_2000_LOSSY)
+_HEADER_BYTES = 2**16
 _JFIF_COMPONENT_IDS = b"\1\2\3"
 # Lossy compression takes a few true colours this far out of range.
 _OVERSHOOT, _OVERSHOT_SHARE = 24, 0.05
@@ -34,9 +35,10 @@ def sample_bits(pieces: Pieces) -> int:
 
     def probe(index: int) -> NDArray[Any]:
         if codec.is_raw:
-            data = b"".join(pieces.read(index, most_bytes=_PROBED_BYTES))
+            data = pieces.excerpts(index, _PROBED_ROWS, _PROBED_SAMPLES // _PROBED_ROWS * page.dtype.itemsize)
             return np.frombuffer(data, page.dtype.newbyteorder(page.parent.byteorder))
-        return np.stack([codec.decode_samples(data, index) for data in pieces.read(index)]).ravel()
+        rows = np.concatenate([codec.decode_samples(data, index) for data in pieces.read(index)])
+        return rows[:: 1 + rows.size // _PROBED_SAMPLES].ravel()
 
     samples = np.concatenate([np.zeros(1, page.dtype), *_probes(pieces, probe)])
     bits = used_bits(samples) or (1 if page.dtype.kind == "f" else page.bitspersample)
@@ -69,7 +71,7 @@ def _stated_ycbcr(pieces: Pieces, codec: Codec, software: str) -> bool | None:
     """Return what the tags, the stream and the writing program agree on, or None if they leave a doubt."""
     page = pieces.page
     is_tagged = page.photometric == PHOTOMETRIC.YCBCR
-    start = pieces.read(int(pieces.is_present.argmax()), most_bytes=2**16)[0]
+    start = pieces.excerpts(int(pieces.is_present.argmax()), 1, _HEADER_BYTES)
     if codec.is_jpeg and page.shaped[-1] == 3:
         return _jpeg_ycbcr(JpegHeader.of(page.jpegtables or b"", start), is_tagged)
     # Bio-Formats, and so QuPath, never converts colours that it stores apart or as JPEG 2000.

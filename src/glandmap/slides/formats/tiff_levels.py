@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,10 +13,10 @@ from glandmap.slides.formats.copies import has_the_same_colours
 from glandmap.slides.formats.source import refuse_large_picture
 from glandmap.slides.formats.tiff_codecs import DECODING_ERRORS, Codec
 from glandmap.slides.formats.tiff_coding import holds_ycbcr, sample_bits
+from glandmap.slides.formats.tiff_gaps import Gaps, LostIfStained, RebuiltFromFiner
 from glandmap.slides.formats.tiff_pieces import Pages, Pieces, TiffBytes
-from glandmap.slides.levels import Axis, Level, Span, TileCache
+from glandmap.slides.levels import Axis, Level, TileCache
 from glandmap.slides.pixels import Pixels, Rgb, halved
-from glandmap.slides.resample import Sampling, resample
 
 # A strip serves a whole row of reads, so all the strips under one are worth keeping.
 _STRIP_CACHE_BYTES = 400_000_000
@@ -26,33 +24,16 @@ _RAW_TILE_ROWS, _RAW_TILE_COLUMNS = 256, 1024
 _RAW_TILES_A_READ = 8
 
 
-@dataclass(frozen=True)
-class _Finer:
-    """What a reduced level's lost tiles are made from: the next finer level, wherever level 0 has pixels."""
-
-    level: Level
-    base: Pieces
-
-    def has_pixels(self, y: Axis, rows: Span, x: Axis, columns: Span) -> bool:
-        under = tuple(
-            slice(
-                int(span.start * axis.downsample / tile_px), math.ceil(span.stop * axis.downsample / tile_px)
-            )
-            for axis, span, tile_px in ((y, rows, self.base.rows_px), (x, columns, self.base.columns_px))
-        )
-        return bool(self.base.is_present[under].any())
-
-
 class _CodedLevel(Level):
     """Tiles or strips that are decoded one at a time, at 1/`shrink` of their stored size."""
 
     def __init__(
-        self, pieces: Pieces, codec: Codec, y: Axis, x: Axis, finer: _Finer | None, shrink: int = 1
+        self, pieces: Pieces, codec: Codec, y: Axis, x: Axis, gaps: Gaps | None, shrink: int = 1
     ) -> None:
         super().__init__(y, x)
         self._pieces = pieces
         self._codec = codec
-        self._finer = finer
+        self._gaps = gaps
         self._shrink = shrink
         if not codec.page.is_tiled:
             self.cache_bytes = _STRIP_CACHE_BYTES
@@ -61,23 +42,14 @@ class _CodedLevel(Level):
         if not self._codec.can_shrink(2 * self._shrink):
             return super().halved()
         y, x = (axis.halved(tile=axis.tile // 2) for axis in (self.y, self.x))
-        return _CodedLevel(self._pieces, self._codec, y, x, self._finer, 2 * self._shrink)
+        return _CodedLevel(self._pieces, self._codec, y, x, self._gaps, 2 * self._shrink)
 
     def tile(self, row: int, column: int, cache: TileCache) -> Pixels:
         is_present = bool(self._pieces.is_present[row, column])
         if is_present and (rgb := self._decoded(row, column)) is not None:
             return Pixels(rgb)
-        rows, columns = self.y.tile_span(row), self.x.tile_span(column)
-        if self._finer is None or not self._finer.has_pixels(self.y, rows, self.x, columns):
-            return self.blank_tile(row, column, unreadable=is_present)
-        finer = self._nearest_finer
-        y = Sampling(rows, 0, self.y.downsample / finer.y.downsample)
-        return resample(finer, y, Sampling(columns, 0, self.x.downsample / finer.x.downsample), cache)
-
-    @cached_property
-    def _nearest_finer(self) -> Level:
-        assert self._finer is not None
-        return self._finer.level.halved_to(self.y.downsample, self.x.downsample)
+        stand_in = self._gaps.fill(self, row, column, cache) if self._gaps else None
+        return stand_in or self.blank_tile(row, column, unreadable=is_present)
 
     def _decoded(self, row: int, column: int) -> Rgb | None:
         index = row * self._pieces.across + column
@@ -164,23 +136,27 @@ class _RawStripLevel(Level):
 
 def tiff_levels(file: TiffBytes, pyramid: Sequence[Pages]) -> list[Level]:
     """Return a pyramid's levels, from fine to coarse."""
-    stored = [Pieces(file, pages) for pages in pyramid]
-    base = stored[0]
-    bits = sample_bits(base)
-    software = base.page.parent.pages.first.software
-    levels: list[Level] = []
-    for pieces in stored:
-        codec = Codec(pieces.page, bits, is_ycbcr=holds_ycbcr(pieces, bits, software))
-        level = _level(pieces, codec, base, _Finer(levels[-1], base) if levels else None)
+    base, *reduced = (Pieces(file, pages) for pages in pyramid)
+    tiff, bits = base.page.parent, sample_bits(base)
+
+    def level_of(pieces: Pieces, gaps: Gaps | None) -> Level:
+        codec = Codec(pieces.page, bits, is_ycbcr=holds_ycbcr(pieces, bits, tiff.pages.first.software))
+        return _level(pieces, codec, base, gaps)
+
+    # Other writers leave out tiles of glass on purpose. Aperio's scanners drop tiles by mistake.
+    may_have_lost_tiles = tiff.is_svs and reduced and not base.is_present.all()
+    levels = [level_of(base, LostIfStained(level_of(reduced[0], None)) if may_have_lost_tiles else None)]
+    for pieces in reduced:
+        level = level_of(pieces, RebuiltFromFiner(levels[-1], base))
         # libvips 8.14 converts each JPEG 2000 level to YCbCr once more than the level before it.
-        is_suspect = bool(levels) and pieces.page.compression == COMPRESSION.JPEG_2000_LOSSY
+        is_suspect = pieces.page.compression == COMPRESSION.JPEG_2000_LOSSY
         if is_suspect and not has_the_same_colours(level, levels[-1], pieces.likely_tissue_px()):
             break
         levels.append(level)
     return levels
 
 
-def _level(pieces: Pieces, codec: Codec, base: Pieces, finer: _Finer | None) -> Level:
+def _level(pieces: Pieces, codec: Codec, base: Pieces, gaps: Gaps | None) -> Level:
     page = pieces.page
     down_y, down_x = _downsamples(page, base.page)
     y, x = Axis(page.imagelength, pieces.rows_px, down_y), Axis(page.imagewidth, pieces.columns_px, down_x)
@@ -190,7 +166,7 @@ def _level(pieces: Pieces, codec: Codec, base: Pieces, finer: _Finer | None) -> 
     offsets, sizes, tile_bytes = pieces.offsets[0], pieces.sizes[0], y.tile * x.tile * 3
     if codec.is_raw_rgb and (sizes == tile_bytes).all() and (np.diff(offsets) == tile_bytes).all():
         return _RawTileLevel(pieces.file, int(offsets[0]), page, y, x)
-    return _CodedLevel(pieces, codec, y, x, finer)
+    return _CodedLevel(pieces, codec, y, x, gaps)
 
 
 def _downsamples(page: Any, base: Any) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 import math
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -52,10 +52,20 @@ class Pieces:
         self.sizes = np.array([each.databytecounts[:count] for each in pages], np.int64).reshape(shape)[used]
         self.is_present = self.sizes.any(axis=0).reshape(down, self.across)
 
-    def read(self, index: int, *, most_bytes: int = 2**62) -> list[bytes]:
+    def read(self, index: int) -> list[bytes]:
         """Return one piece from each plane."""
-        extents = zip(self.offsets[:, index].tolist(), self.sizes[:, index].tolist(), strict=True)
-        return [self.file.read(offset, min(size, most_bytes)) for offset, size in extents]
+        return [self.file.read(offset, size) for offset, size in self._extents(index)]
+
+    def excerpts(self, index: int, count: int, length: int) -> bytes:
+        """Return up to `count` runs of `length` bytes from all over each plane's piece."""
+        return b"".join(
+            self.file.read(offset + start, min(length, size - start))
+            for offset, size in self._extents(index)
+            for start in range(0, size, length * (1 + size // (length * count)))
+        )
+
+    def _extents(self, index: int) -> Iterator[tuple[int, int]]:
+        return zip(self.offsets[:, index].tolist(), self.sizes[:, index].tolist(), strict=True)
 
     def corner_px(self, index: int) -> tuple[int, int]:
         """Return a piece's first row and column."""

@@ -17,6 +17,8 @@ from glandmap.slides.scale import PixelSize
 _OVERVIEW_FACTOR, _FINEST_OVERVIEW_MPP = 2, 2.2
 # At this scale it is surely a photograph of the whole glass.
 _FINEST_PHOTOGRAPH_MPP = 8
+# A copy follows its original closely, so only the last few scenes before it are compared with it.
+_COMPARED = 4
 
 
 def tiff_scans(tiff: TiffFile, file: TiffBytes) -> tuple[list[Scan], list[Notice]]:
@@ -44,6 +46,7 @@ def _without_copies(tiff: TiffFile, pictures: Sequence[Picture]) -> list[Picture
     main, *others = [picture for picture in by_size if not picture.is_named_aside] or by_size[:1]
     # These formats hold one scene, and do not mark its levels.
     has_one_scene = tiff.is_svs or tiff.is_qpi
+    order = {picture: index for index, picture in enumerate(pictures)}
     scenes = [main]
     for picture in (picture for picture in others if picture.has_colours_of(main)):
         alike = [scene for scene in scenes if picture.has_shape_of(scene)]
@@ -51,7 +54,8 @@ def _without_copies(tiff: TiffFile, pictures: Sequence[Picture]) -> list[Picture
         if has_one_scene or (is_marked and len(alike) < 2):
             owner = next(iter(alike), None)
         else:
-            owner = next((scene for scene in alike if _is_copy(tiff, picture, scene)), None)
+            near = sorted(alike, key=lambda scene: (order[picture] - order[scene]) % len(order))[:_COMPARED]
+            owner = next((scene for scene in near if _is_copy(tiff, picture, scene)), None)
         if owner and (picture.page.is_tiled or picture.page.is_reduced or not has_one_scene):
             owner.copies.append(picture)
         elif not (owner or has_one_scene or is_marked):
