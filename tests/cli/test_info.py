@@ -31,6 +31,17 @@ def test_outlines_are_listed_with_their_labels_and_areas(cli, tmp_path):
     }
 
 
+def test_a_cancer_line_left_open_is_reported(cli, tmp_path):
+    line = feature("G4", square(0, 0, 9)) | {
+        "geometry": {"type": "LineString", "coordinates": [[0, 0], [900, 9]]}
+    }
+    (tmp_path / "a.geojson").write_text(qupath(line, feature("G3", square(0, 0, 99))))
+    *_, left_out, notice = lines_of(cli("info", tmp_path / "a.geojson"))
+    assert left_out.startswith("Left out 1 ")
+    assert notice.startswith("Notice ")
+    assert "G4" in notice
+
+
 def test_a_name_cannot_steer_the_terminal(cli, tmp_path):
     (tmp_path / "a.geojson").write_text(qupath(feature("\x1b]0;x\x07\ud800", square(0, 0, 9))))
     assert "?]0;x??" in cli("info", tmp_path / "a.geojson").out

@@ -124,22 +124,26 @@ def write_scn(path, rgb, mpp=0.5, *, origin_px=(1000, 600), others=()):
 
     `others` holds the pixels and the origin of each further region.
     """
-    regions, nm = [(rgb, origin_px), *others], round(mpp * 1000)
+    regions = [(pixels, origin, pixels.shape[1::-1]) for pixels, origin in [(rgb, origin_px), *others]]
+    width, height = np.max([2 * np.array(origin) + size for _, origin, size in regions], axis=0)
+    if others:
+        # OpenSlide wants a photograph of the whole glass beside several regions.
+        regions.append((np.zeros((64, 64, 3), np.uint8), (0, 0), (width, height)))
+    nm = round(mpp * 1000)
     images = "".join(
         f"""<image><pixels sizeX="{columns}" sizeY="{rows}">
 <dimension sizeX="{columns}" sizeY="{rows}" r="0" ifd="{2 * index}"/>
 <dimension sizeX="{columns // 4}" sizeY="{rows // 4}" r="1" ifd="{2 * index + 1}"/></pixels>
-<view sizeX="{columns * nm}" sizeY="{rows * nm}" offsetX="{left * nm}" offsetY="{top * nm}"/>
+<view sizeX="{across * nm}" sizeY="{down * nm}" offsetX="{left * nm}" offsetY="{top * nm}"/>
 <scanSettings><objectiveSettings><objective>20</objective></objectiveSettings>
 <illuminationSettings><illuminationSource>brightfield</illuminationSource></illuminationSettings>
 </scanSettings></image>"""
-        for index, (pixels, (left, top)) in enumerate(regions)
+        for index, (pixels, (left, top), (across, down)) in enumerate(regions)
         for rows, columns in [pixels.shape[:2]]
     )
-    width, height = np.max([2 * np.array(origin) + pixels.shape[1::-1] for pixels, origin in regions], axis=0)
     description = f"""<?xml version="1.0"?>
 <scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01">
 <collection sizeX="{width * nm}" sizeY="{height * nm}">{images}</collection></scn>"""
-    for index, (pixels, _) in enumerate(regions):
+    for index, (pixels, *_) in enumerate(regions):
         write_tiff(path, pixels, mpp, compression="zlib", description=description, append=index > 0)
     return path

@@ -77,7 +77,7 @@ def _slide_lines(facts: Facts) -> Lines:
     for name, area in facts.items():
         if name.endswith("_mm2") and area is not None and (area or name == "tissue_mm2"):
             yield name.removesuffix("_mm2").capitalize(), _mm2(area)
-    yield from (("Notice", notice["message"]) for notice in facts["notices"])
+    yield from _notice_lines(facts)
     if facts["problem"]:
         yield "Problem", f"It {facts['problem']}"
 
@@ -99,10 +99,15 @@ def _annotation_lines(facts: Facts) -> Lines:
     for line in _aligned([["name", "label", "count", "area", ""], *rows]) if rows else ["none"]:
         yield "Outlines", line
     if facts["left_out"]:
-        yield "Left out", f"{facts['left_out']:,} (points, lines, rulers or detections)"
+        yield "Left out", f"{facts['left_out']:,} (points, open lines, rulers or detections)"
+    yield from _notice_lines(facts)
     if facts["unknown_names"]:
         yield "To do", "Give each name that is not understood a label, or 'ignore', in a table with"
         yield "To do", "the columns name and label, and pass it with --labels."
+
+
+def _notice_lines(facts: Facts) -> Lines:
+    return (("Notice", notice["message"]) for notice in facts["notices"])
 
 
 def _model_lines(facts: Facts) -> Lines:
