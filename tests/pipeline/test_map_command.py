@@ -98,9 +98,7 @@ def test_each_bad_input_gets_one_line_and_the_others_finish(cli, tmp_path):
     assert [path.name for path in (tmp_path / "out").iterdir() if path.is_dir()] == ["good"]
 
 
-@pytest.mark.parametrize(
-    "broken", ["glandmap.pipeline.slide.assess", "glandmap.results.store.write_map"]
-)
+@pytest.mark.parametrize("broken", ["glandmap.pipeline.slide.assess", "glandmap.results.store.write_map"])
 def test_a_fault_of_the_program_fails_one_slide_and_leaves_nothing(cli, tmp_path, monkeypatch, broken):
     module, name = broken.rsplit(".", 1)
     real, faults = getattr(sys.modules[module], name), [IndexError("off by one")]

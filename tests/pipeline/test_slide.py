@@ -28,10 +28,10 @@ def test_the_demo_section_is_mapped_as_it_was_drawn(tmp_path):
     assert [str(lesion.score) for lesion in result.lesions] == ["3+4", "3+3"]
 
 
-def test_a_patch_smaller_than_a_lesion_still_has_its_probability(tumour, tmp_path):
+def test_a_tiny_patch_of_cancer_is_marked_and_has_its_probability(tumour, tmp_path):
     Image.fromarray(tumour[:125, :125]).save(tmp_path / "patch.png")
     result = glandmap.map_slide(tmp_path / "patch.png", mpp=2)
-    assert (result.status, result.lesions) == ("ok", [])
+    assert (result.status, len(result.lesions + result.suspicious)) == ("ok", 1)
     assert result.tissue_mm2 == pytest.approx(0.0625, rel=0.01)
     assert result.mean_cancer_probability > 0.5
     assert sum(result.mean_pattern_probability.values()) == pytest.approx(result.mean_cancer_probability)

@@ -35,7 +35,7 @@ def test_a_case_opens_whole():
     assert [str(lesion.score) for lesion in case.lesions] == ["3+4", "5+5"]
     assert [lesion.volume_cc for lesion in case.lesions] == pytest.approx([0.4524, 0.0503], abs=1e-4)
     assert (case.index_lesion.number, len(case.sections), case.settings.shrinkage) == (2, 3, 1.15)
-    assert (case.format_version, case.settings.rules.evidence_mm2) == (2, 0)
+    assert (case.format_version, case.settings.rules.evidence_mm2) == (3, 0)
     assert [outcome.result for outcome in read_study(STORED / "case")] == [case]
 
 

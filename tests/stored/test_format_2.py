@@ -1,5 +1,6 @@
 """Files that release 0.2.0 wrote, from synthetic tissue. Never regenerate them: they must keep opening."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -28,6 +29,16 @@ def test_a_biopsy_opens_whole():
     assert [core.length_mm for core in result.cores] == pytest.approx([3.608, 2.808], abs=1e-3)
     assert [core.cancer_length_mm for core in result.cores] == pytest.approx([1.6, 0], abs=1e-3)
     assert [(str(lesion.score), lesion.core) for lesion in result.lesions] == [("4+3", 1)]
+    assert (str(result.score), result.specimen, result.levels) == ("4+3", "biopsy", 1)
+    assert (result.suspicious, result.notices, result.rules.patch_mm2) == ([], [], result.rules.speck_mm2)
+
+
+def test_an_old_result_gets_the_notices_that_its_numbers_call_for(tmp_path):
+    folder = shutil.copytree(STORED / "biopsy", tmp_path / "biopsy")
+    record = json.loads((folder / "result.json").read_bytes())
+    record |= {"status": "partial", "message": "half is out of focus", "unfamiliar_mm2": record["tissue_mm2"]}
+    (folder / "result.json").write_text(json.dumps(record))
+    assert [notice.code for notice in load_result(folder).notices] == ["partial", "unfamiliar"]
 
 
 def test_a_case_opens_whole():
@@ -40,4 +51,5 @@ def test_a_case_opens_whole():
         "Nothing is known of sectio",
         "More than one turn fits se",
     ]
+    assert [notice.code for notice in case.notices] == ["gap", "turn_uncertain"]
     assert [outcome.result for outcome in read_study(STORED / "case")] == [case]

@@ -1,5 +1,8 @@
 """Results whose maps are painted, so that the right answer is known and no model has to run."""
 
+from dataclasses import dataclass
+
+import cv2
 import numpy as np
 import shapely
 
@@ -22,24 +25,26 @@ def disc(x_mm, y_mm, radius_mm):
 
 
 def painted_map(frame, tumours, tissue=None):
-    """`tumours` pairs a pattern (3, 4 or 5) with a geometry in µm. Later ones cover earlier ones."""
+    """`tumours` holds a pattern, a geometry in µm and perhaps a probability. Later ones lie on top."""
     shape = frame.grid_shape(CELL_UM)
     whole = shapely.box(0, 0, frame.bounds.width, frame.bounds.height)
     share = rasterise(whole if tissue is None else tissue, shape, CELL_UM).round(5)
     patterns = np.zeros((3, *shape), np.float32)
-    for pattern, geometry in tumours:
+    for pattern, geometry, *probability in tumours:
         covered = rasterise(geometry, shape, CELL_UM)
         patterns *= 1 - covered
-        patterns[pattern - 3] += covered
+        patterns[pattern - 3] += covered * (probability or [1])[0]
     patterns[:, share == 0] = np.nan
     return ProbabilityMap(patterns.sum(0), patterns, share, np.uint8(share > 0.5) * Cover.TISSUE.value)
 
 
-def painted_result(tumours=(), *, tissue=None, size_mm=(12, 9), mpp=0.5, slide=None, **rules):
+def painted_result(tumours=(), *, tissue=None, size_mm=(12, 9), mpp=0.5, slide=None, overview=None, **rules):
     """`slide` is the path of a real file of that size, for tests that read its pixels."""
     frame = PixelFrame(round(size_mm[0] * 1000 / mpp), round(size_mm[1] * 1000 / mpp), mpp, mpp)
     probabilities = painted_map(frame, tumours, tissue)
     source = Source.of(slide) if slide else Source(path="absent.svs", size_bytes=0, modified_ns=0)
+    if overview is None:
+        overview = np.where(probabilities.tissue[..., None] > 0.5, (225, 160, 200), 244).astype(np.uint8)
     result = SlideResult(
         name=source.path.name,
         status="ok",
@@ -58,7 +63,54 @@ def painted_result(tumours=(), *, tissue=None, size_mm=(12, 9), mpp=0.5, slide=N
         model=MANIFEST,
         model_digest="painted",
         probabilities=probabilities,
-        overview=np.where(probabilities.tissue[..., None] > 0.5, (225, 160, 200), 244).astype(np.uint8),
+        overview=overview,
         overview_mpp=CELL_UM,
     )
     return result.with_rules(result.rules)
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Synthetic tissue, drawn about (0, 0) in µm and laid on a slide. Cuts of one `anatomy` are levels."""
+
+    shape: shapely.Geometry
+    at_mm: tuple[float, float]
+    anatomy: int = 0
+    tumours: tuple = ()
+    turn_deg: float = 0
+    face_down: bool = False
+
+    @property
+    def matrix(self):
+        cos, sin = np.cos(np.radians(self.turn_deg)), np.sin(np.radians(self.turn_deg))
+        turn = np.array([[cos, -sin], [sin, cos]]) * (1, -1 if self.face_down else 1)
+        return np.column_stack([turn, np.multiply(self.at_mm, 1000)])
+
+    def laid(self, geometry):
+        return shapely.transform(geometry, lambda xy: xy @ self.matrix[:, :2].T + self.matrix[:, 2])
+
+
+def cut_result(cuts, *, size_mm=(12, 9), **rules):
+    """Return the result of a slide that holds these cuts. A third of each one's texture is its own."""
+    shape = PixelFrame(*(round(2000 * side) for side in size_mm), 0.5, 0.5).grid_shape(CELL_UM)
+    darkness = np.zeros(shape, np.float32)
+    for index, cut in enumerate(cuts):
+        shared, own = (
+            cv2.GaussianBlur(np.random.default_rng(seed).standard_normal((500, 500), np.float32), (0, 0), 1.5)
+            for seed in (cut.anatomy, 1000 + index)
+        )
+        turn = cut.matrix[:, :2]
+        placing = np.column_stack([turn, cut.matrix[:, 2] / CELL_UM - turn @ (250, 250)])
+        texture = cv2.warpAffine(shared + 0.7 * own, placing, shape[::-1])
+        darkness += (70 + 60 * texture) * rasterise(cut.laid(cut.shape), shape, CELL_UM)
+    return painted_result(
+        [
+            (pattern, cut.laid(area & cut.shape), *rest)
+            for cut in cuts
+            for pattern, area, *rest in cut.tumours
+        ],
+        tissue=shapely.union_all([cut.laid(cut.shape) for cut in cuts]),
+        size_mm=size_mm,
+        overview=(244 - darkness[..., None] * (0.4, 1, 0.6)).clip(0, 255).astype(np.uint8),
+        **rules,
+    )

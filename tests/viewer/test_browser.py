@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from glandmap import load_result
 from glandmap.results.corrections import read_corrections
 from glandmap.viewer import Viewer
+from tests.support.results import disc, painted_result
 from tests.support.review import SIZE_MM, small_slide, two_lesions
 from tests.support.slides import stained, write_svs
 
@@ -106,6 +107,29 @@ def test_lesions_are_judged_from_the_keyboard(open_tab, viewer, folder):
     reviewer.page.reload()
     reviewer.sees("h1", "b.svs")
     reviewer.sees_scores("3+3", "4+4")
+
+
+def test_suspicious_foci_come_first_and_are_accepted_or_rejected(open_tab, tmp_path):
+    tumours = [(3, disc(0.6, 0.8, 0.4)), (4, disc(1.9, 0.4, 0.16), 0.7), (5, disc(1.9, 1.3, 0.14), 0.7)]
+    slide = small_slide(tmp_path / "a.svs")
+    painted_result(tumours, size_mm=SIZE_MM, mpp=2, slide=slide, join_mm=0.1).save(tmp_path / "a")
+    with Viewer(tmp_path / "a") as viewer:
+        reviewer = open_tab(viewer.url)
+        reviewer.sees("#slides", "2 suspicious")
+        reviewer.press("j")
+        reviewer.sees("#verdict legend", "Focus S1")
+        reviewer.press("a")
+        reviewer.sees_scores("3+3", "4+4")
+        reviewer.press("n")
+        reviewer.sees("#verdict legend", "Focus S1")
+        reviewer.press("r")
+        expect(reviewer.page.locator("#suspicious")).to_have_count(0)
+    result = load_result(tmp_path / "a")
+    assert (result.suspicious, result.grade_group, len(result.with_corrections(None).suspicious)) == (
+        [],
+        4,
+        2,
+    )
 
 
 def test_what_is_drawn_and_cut_lands_where_the_pointer_went(open_tab, viewer, folder):

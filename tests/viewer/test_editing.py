@@ -14,7 +14,7 @@ from glandmap.pipeline.case import map_case
 from glandmap.results.case import load_case
 from glandmap.results.corrections import read_corrections
 from glandmap.viewer import Viewer
-from tests.support.results import disc, painted_result
+from tests.support.results import Cut, cut_result, disc, painted_result
 from tests.support.review import Tab, box, small_slide, two_lesions
 
 
@@ -172,3 +172,35 @@ def test_a_case_follows_the_review_of_its_sections_wherever_they_lie(folder, map
     assert before.tumour_cc - after.tumour_cc == pytest.approx(rejected_mm2 * 4 / 1000, rel=0.01)
     assert [section.origin for section in after.sections] == ["model", "reviewed"]
     assert summary(folder) == [("2", "0"), ("1", "1")]
+
+
+@pytest.mark.parametrize("while_viewing", [False, True])
+def test_moving_the_corrections_away_drops_the_review_everywhere(folder, while_viewing):
+    def move_away():
+        assert summary(folder)[0] == ("1", "1")
+        (folder / "a/corrections.geojson").rename(folder / "aside.geojson")
+
+    with Viewer(folder) as viewer:
+        Tab(viewer.url).edit("reject", lesion=2)
+    if not while_viewing:
+        move_away()
+    with Viewer(folder):
+        if while_viewing:
+            move_away()
+    assert summary(folder)[0] == ("2", "0")
+    assert "was reviewed" not in (folder / "a/report.html").read_text(encoding="utf-8")
+    assert (folder / "a/lesions.geojson").read_text(encoding="utf-8").count("Lesion ") == 2
+
+
+def test_a_verdict_on_a_lesion_holds_on_all_its_levels(tmp_path):
+    core, tumours = box(-1, -0.2, 1, 0.2), ((4, box(-0.5, -1, 0.3, 1)),)
+    cuts = [Cut(core, (1.2, y_mm), tumours=tumours) for y_mm in (0.4, 1.2)]
+    cut_result(cuts, size_mm=(2.4, 1.6), slide=small_slide(tmp_path / "a.svs"), levels=2).save(
+        tmp_path / "out/a"
+    )
+    with Viewer(tmp_path / "out") as viewer:
+        tab = Tab(viewer.url)
+        tab.edit("regrade", lesion=1, grade="G3")
+        assert scores(tmp_path / "out") == ["3+3"]
+        tab.edit("reject", lesion=1)
+        assert scores(tmp_path / "out") == []

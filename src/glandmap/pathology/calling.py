@@ -17,7 +17,7 @@ CONFIDENT_CERTAINTY = 0.8
 CONFIDENT_MM2 = 0.007
 # Smoothing would shrink a focus under this area, or wipe it out. So it keeps its own outline,
 # if at least `GLIMPSED_MM2` of it is that certain.
-SMALL_FOCUS_MM2 = 0.12
+SMALL_FOCUS_MM2 = 0.2
 GLIMPSED_MM2 = 0.004
 # A doubtful focus this close to a lesion is its fringe.
 FRINGE_UM = 200.0

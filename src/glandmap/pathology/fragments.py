@@ -61,10 +61,10 @@ class Fragments:
             return (_is_short(first) or _is_short(second)) and not are_levels(first, second)
 
         mender.mend([gap for gap in gaps if gap.width_um < CRACK_UM], is_crack)
-        # A round piece shows its direction only once it has joined another.
-        while mender.mend([gap for gap in gaps if gap.width_um < BREAK_UM], is_break):
+        # Round pieces show a direction only once they have joined others.
+        breaks = [gap for gap in gaps if gap.width_um < BREAK_UM]
+        while mender.mend(breaks, is_break) or mender.mend(gaps, is_crumb):
             pass
-        mender.mend(gaps, is_crumb)
         # What belongs to no core is graded together.
         strays = [group[0] for group, core in mender.groups() if _is_short(core) and _is_sizeable(core)]
         mender.mend(

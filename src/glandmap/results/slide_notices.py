@@ -86,7 +86,7 @@ def _layout_notices(result: "SlideResult") -> Iterator[Notice]:
             "For a biopsy, give --specimen biopsy."
         )
     for name, given, found in (
-        ("core", rules.cores, len(result.cores)),
+        ("core", rules.cores if layout.has_cores else None, len(result.cores)),
         ("level", rules.levels, result.levels),
     ):
         if given not in (None, found):

@@ -39,4 +39,3 @@ def _result_to_3(record: dict[str, Any]) -> None:
 
 
 RESULT_UPGRADES = (lambda record: rules_to_2(record["rules"]), _result_to_3)
-CASE_UPGRADES = (lambda record: rules_to_2(record["settings"]["rules"]),)
