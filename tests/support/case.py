@@ -1,5 +1,8 @@
 """Synthetic serial sections whose volumes, places and turns are known."""
 
+import re
+from html import unescape
+
 import cv2
 import numpy as np
 import shapely
@@ -13,7 +16,7 @@ from glandmap.pathology import Rules, find_lesions
 from glandmap.pathology.case import Section
 from glandmap.pathology.shapes import multipolygon
 from glandmap.tables import write_csv
-from tests.support.results import disc
+from tests.support.results import disc, painted_result
 from tests.support.slides import GLASS, stained
 
 MPP = 125
@@ -27,6 +30,7 @@ def ellipse(x_mm, y_mm, across_mm, down_mm):
 
 
 OVAL = ellipse(0, 0, 19, 14)
+SMALL_OVAL = affinity.scale(disc(6, 4.5, 1), 5.7, 4.2)
 # Neither a turn nor a flip maps this onto itself.
 LOPSIDED = shapely.union_all([ellipse(0, 0, 15, 12), ellipse(12, -8, 6, 6), ellipse(-3, 11, 3, 6)])
 
@@ -71,3 +75,33 @@ def write_section(folder, name, outlines=(), *, gland=OVAL, seed=0, **mounting):
 def write_table(folder, rows, name="case.csv"):
     write_csv(folder / name, rows)
     return folder / name
+
+
+def painted_section(folder, name, tumours=(), *, doubtful=(), **changes):
+    """Save a mapped section of 12 × 9 mm whose map is painted. The model doubts the `doubtful` outlines."""
+    result = painted_result(tumours, tissue=SMALL_OVAL, specimen="prostatectomy")
+    if doubtful:
+        result = result.with_outlines(result.outlines, {Label.G3: shapely.union_all(doubtful)})
+    result.model_copy(update=changes).save(folder / name)
+    return {"path": name}
+
+
+def page_of(folder):
+    return (folder / "report.html").read_text(encoding="utf-8")
+
+
+def words_of(html):
+    return " ".join(unescape(re.sub(r"<style.*?</style>|<[^>]+>", " ", html, flags=re.DOTALL)).split())
+
+
+def rows_of(html, heading):
+    """Return the words in each cell of the table under a heading."""
+    table = html.split(f"<h2>{heading}</h2>")[1].split("</table>")[0].split("<tbody>")[1]
+    return [
+        [words_of(cell) for cell in re.findall(r"<t[hd][^>]*>(.*?)</t[hd]>", row, re.DOTALL)]
+        for row in table.split("</tr>")[:-1]
+    ]
+
+
+def codes(case):
+    return [notice.code for notice in case.notices]

@@ -74,22 +74,69 @@ def test_segments_are_named(saved):
     image = sitk.ReadImage(saved / "lesions.seg.nrrd")
     names = [image.GetMetaData(f"Segment{index}_Name") for index in range(3)]
     assert names == ["Lesion 1 (Gleason 4+3)", "Lesion 2 (Gleason 3+3)", "Rest of the gland"]
+    values = [int(image.GetMetaData(f"Segment{index}_LabelValue")) for index in range(3)]
+    places = (9, 5, 0), (-10, -4, 8), (-18, 0, 4)
+    assert [image[image.TransformPhysicalPointToIndex(place)] for place in places] == values
 
 
-def test_rapsodis_own_flip_and_turn_put_a_section_right(saved):
-    slices = json.loads((saved / "rapsodi" / "pathology.json").read_text())
-    assert [slices[key]["slice_number"] for key in sorted(slices)] == [1, 2, 3]
-    entry = slices[sorted(slices)[1]]
-    picture = sitk.ReadImage(entry["filename"])
-    assert (picture.GetNumberOfComponentsPerPixel(), entry["transform"]["flip"]) == (3, 1)
-    assert picture.GetSpacing() == pytest.approx([entry["resolution_x_um"] / 1000] * 2)
+def rapsodi_entries(folder):
+    slices = json.loads((folder / "rapsodi" / "pathology.json").read_text())
+    return [slices[key] for key in sorted(slices)]
+
+
+def as_rapsodi_poses(entry, region):
+    """Return the mm of a mask's pixels once it is flipped and turned as those tools do, in its own frame."""
+    mask = sitk.ReadImage(entry["regions"][region]["filename"])
+    pixels = sitk.GetArrayFromImage(mask)[:, :: -1 if entry["transform"]["flip"] else 1]
+    flipped = sitk.GetImageFromArray(pixels)
     turn = sitk.AffineTransform(2)
     turn.Rotate(0, 1, np.radians(entry["transform"]["rotation_angle"]))
-    gland, cancer = (shapes(entry["regions"][key]["filename"]) for key in ("region00", "region01"))
-    offset = np.subtract(cancer.GetCentroid(255), gland.GetCentroid(255)) * (-1, 1)
-    assert turn.GetInverse().TransformPoint(offset) == pytest.approx((9, 5), abs=0.15)
-    assert sitk.ReadImage(entry["regions"]["region00"]["filename"]).GetSize() == picture.GetSize()
-    assert gland.GetPhysicalSize(255) == pytest.approx(OVAL.area / 1e6, rel=0.02)
+    turn.SetCenter(np.divide(mask.GetSize(), 2))
+    return (
+        np.argwhere(sitk.GetArrayFromImage(sitk.Resample(flipped, turn)) > 127)[:, ::-1] * mask.GetSpacing()
+    )
+
+
+def test_rapsodis_pictures_state_their_pixel_size_and_match_their_masks(saved):
+    entry = rapsodi_entries(saved)[1]
+    picture, gland = (sitk.ReadImage(each["filename"]) for each in (entry, entry["regions"]["region00"]))
+    assert (picture.GetNumberOfComponentsPerPixel(), picture.GetSize()) == (3, gland.GetSize())
+    assert picture.GetSpacing() == pytest.approx([entry["resolution_x_um"] / 1000] * 2)
+    is_stained = sitk.GetArrayFromImage(picture)[..., 1] < 215
+    assert (is_stained == (sitk.GetArrayFromImage(gland) == 255)).mean() > 0.98
+
+
+@pytest.mark.parametrize(
+    ("stated", "large_lp_mm", "order"),
+    [
+        (("top", "right", "apex"), (9, 5), [1, 2, 3]),
+        (("top", "left", "base"), (-9, 5), [3, 2, 1]),
+        (("right", "bottom", "apex"), (5, -9), [1, 2, 3]),
+        (("left", "bottom", "base"), (5, 9), [3, 2, 1]),
+    ],
+)
+def test_rapsodi_gets_sections_as_an_axial_scan_shows_them(table, tmp_path, stated, large_lp_mm, order):
+    map_case(table, tmp_path, spacing_mm=4, **dict(zip(RADIOLOGICAL, stated, strict=True)))
+    entries = rapsodi_entries(tmp_path)
+    assert [entry["section"] for entry in entries] == order
+    assert [entry["slice_number"] for entry in entries] == [1, 2, 3]
+    for entry in entries:
+        gland, cancer = (as_rapsodi_poses(entry, region) for region in ("region00", "region01"))
+        assert len(gland) == pytest.approx(OVAL.area / entry["resolution_x_um"] ** 2, rel=0.02)
+        if entry["section"] < 3:
+            assert cancer.mean(axis=0) - gland.mean(axis=0) == pytest.approx(large_lp_mm, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("listed", "sections"),
+    [("a - b c", [1, 1, 3, 4]), ("- a b -", [2, 2, 3, 3]), ("a - - - c", [1, 1, 1, 5, 5])],
+)
+def test_rapsodi_has_a_slice_for_each_place_in_the_stack(tmp_path, listed, sections):
+    rows = [{"path": "NA"} if name == "-" else write_section(tmp_path, name) for name in listed.split()]
+    map_case(write_table(tmp_path, rows), tmp_path / "out", spacing_mm=4)
+    entries = rapsodi_entries(tmp_path / "out")
+    assert [(entry["slice_number"], entry["section"]) for entry in entries] == list(enumerate(sections, 1))
+    assert [entry["assumed"] for entry in entries] == [name == "-" for name in listed.split()]
 
 
 def test_the_report_is_self_contained_and_keeps_names_as_text(saved):

@@ -38,7 +38,7 @@ def case(
     ] = None,
     first_section: Annotated[
         Literal["apex", "base"] | None,
-        typer.Option(help="End at which the table starts.", rich_help_panel=_ORIENTATION),
+        typer.Option(help="End at which the sections start.", rich_help_panel=_ORIENTATION),
     ] = None,
     shrinkage: Annotated[
         float | None, typer.Option(metavar="X", help="Also give volumes times this factor, such as 1.15.")
@@ -101,7 +101,7 @@ def case(
 
 def _show(outcome: "CaseOutcome") -> None:
     from glandmap.results.file_names import REPORT
-    from glandmap.results.numbers import counted, format_amount
+    from glandmap.results.numbers import format_amount
 
     if (result := outcome.result) is None:
         typer.echo(printable(f"error: {outcome.message}"), err=True)
@@ -111,9 +111,6 @@ def _show(outcome: "CaseOutcome") -> None:
     facts = [result.headline]
     if result.comparison and result.comparison.dice is not None:
         facts.append(f"Dice {format_amount(result.comparison.dice)} with the contour")
-    if result.notices:
-        facts.append(f"with {counted(len(result.notices), 'notice')}")
-    typer.echo(printable(f"{result.name}: {', '.join(facts)}"))
-    for notice in result.notices:
-        typer.echo(printable(f"note: {notice}"))
+    notices = "".join(f" [{notice.code}] {notice}" for notice in result.notices)
+    typer.echo(printable(f"{result.name}: {', '.join(facts)}{notices}"))
     typer.echo(printable(f"Report: {outcome.folder / REPORT}"))

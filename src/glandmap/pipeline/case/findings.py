@@ -34,7 +34,9 @@ def gather_results(
         if kept := path if (path / RESULT).is_file() else _match(path, entry.mpp, finished):
             results[entry] = kept
     if to_map := [(entry, path) for entry, path in wanted if entry not in results]:
-        outcomes = map_slides([SlideInput(path, entry.mpp) for entry, path in to_map], folder, **options)
+        outcomes = map_slides(
+            [SlideInput(path, entry.mpp, levels=entry.levels) for entry, path in to_map], folder, **options
+        )
         by_slide = {identity(each.path): each.folder or Missing(each.message) for each in outcomes}
         results |= {entry: by_slide[identity(path)] for entry, path in to_map}
     return results
@@ -78,14 +80,13 @@ def _mapped(entry: Entry, folder: Path, rules: Rules) -> Finding | Missing:
 
 def _outlined(entry: Entry, path: Path, labels: Path | None, rules: Rules) -> Finding:
     assert entry.annotations
-    annotations = read_annotations(entry.annotations, labels=labels, slide=path)
+    annotations = read_annotations(entry.annotations, labels=entry.labels or labels, slide=path)
     if annotations.left_out and not annotations.meanings():
         raise FileError(entry.annotations, "holds only points or lines, which have no area")
     with open_slide(path, mpp=entry.mpp) as slide:
         tissue = find_tissue(slide, workers=1)
-    outlines = annotations.outlines_um(tissue.frame)
     annotations.check_on_tissue(tissue.frame, tissue)
-    return Finding.from_outlines(entry, Source.of(path, entry.mpp), tissue, outlines, rules)
+    return Finding.from_outlines(entry, Source.of(path, entry.mpp), tissue, annotations, rules)
 
 
 def _under(rules: Rules, folder: Path) -> SlideResult:

@@ -1,26 +1,18 @@
 """The table that lists the sections of one case, or of many."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from glandmap.errors import FileError
 from glandmap.files import StrPath
-from glandmap.pipeline.inputs import PATH_ALIASES
 from glandmap.results.case.record import Entry
-from glandmap.tables import Problems, Row, Table, name_key, read_table
+from glandmap.tables import Problems, Row, read_table, sections_by_case
 
 MAX_SECTIONS = 500
 MAX_LENGTH_MM = 500.0
 
-_OTHER_NAMES = {
-    "annotations": ["annotation", "annotation path", "annotations path", "outlines", "mask", "mask path"],
-    "case": ["case id", "caseid", "patient", "patient id"],
-    "position_mm": ["position", "z mm", "depth mm"],
-    "rotation": ["rotation deg", "rotation degrees", "rotation angle", "rotate", "angle"],
-    "flip": ["flipped"],
-    "mpp": [],
-}
-_ALIASES = PATH_ALIASES | {other: column for column, others in _OTHER_NAMES.items() for other in others}
+_COLUMNS = ("annotations", "labels", "case", "mpp", "position_mm", "flip", "rotation", "levels", "unmarked")
 
 
 @dataclass(frozen=True)
@@ -35,26 +27,14 @@ class CasePlan:
 
 def read_cases(path: StrPath, spacing_mm: float, mpp: float | None = None) -> list[CasePlan]:
     """One error lists all that is wrong with the table. A file that is absent spoils only its own row."""
-    table = read_table(path, required=["path"], aliases=_ALIASES)
-    _check_columns(table)
-    problems = Problems(path)
-    cases: dict[str, list[Row]] = {}
-    for row in table:
-        cases.setdefault(name_key(row.text("case") or ""), []).append(row)
-    for row in cases.get("", []) if len(cases) > 1 else []:
-        problems.add(row.fault("case", "is empty; name the case in every row"))
-    plans = [problems.attempt(_plan, rows, spacing_mm, mpp, problems) for rows in cases.values()]
-    problems.raise_any()
-    return [plan for plan in plans if plan]
-
-
-def _check_columns(table: Table) -> None:
-    """A misspelt column would silently lose its effect: the model would take the place of outlines."""
+    table = read_table(path, required=["path"], optional=_COLUMNS, aliases={"patient": "case"})
     if spacing := next((name for name in table.columns if name.startswith("spacing")), None):
         cause = f"has a column '{spacing}', which is not read; use --spacing-mm, or a column position_mm"
         raise FileError(table.path, cause)
-    stems = {"annotations": "annotation", "position_mm": "position"}
-    table.refuse_misspelt(_OTHER_NAMES, known=["path"], stems=stems)
+    problems = Problems(path)
+    plans = [problems.attempt(_plan, rows, spacing_mm, mpp, problems) for rows in sections_by_case(table)]
+    problems.raise_any()
+    return [plan for plan in plans if plan]
 
 
 def _plan(rows: list[Row], spacing_mm: float, mpp: float | None, problems: Problems) -> CasePlan | None:
@@ -87,6 +67,8 @@ def _plan(rows: list[Row], spacing_mm: float, mpp: float | None, problems: Probl
 
 def _after_empty_rows(rows: list[Row]) -> set[Row]:
     """An empty row within a case may stand for a lost section, unless the file has one after every row."""
+    if any(after.line < before.line for before, after in pairwise(rows)):
+        return set()
     filled = {row.line for row in rows[0].table}
     spaced = {row for row in rows[1:] if row.line - 1 not in filled}
     return set() if len(spaced) == len(rows) - 1 > 1 else spaced
@@ -99,7 +81,7 @@ def _entry(row: Row, position_mm: float | None, mpp: float | None, spaced: bool)
     own_mpp = row.positive_number("mpp")
     files: dict[str, Path | None] = {}
     fault = ""
-    for column in ("path", "annotations"):
+    for column in ("path", "annotations", "labels"):
         try:
             found = row.path(column)
         except FileError as error:
@@ -112,5 +94,5 @@ def _entry(row: Row, position_mm: float | None, mpp: float | None, spaced: bool)
                 "unmarked", "means a partly marked slide, but a case needs all its cancer outlined"
             )
     settings = {"mpp": own_mpp or mpp, "flip": row.flag("flip"), "rotation_deg": row.number("rotation")}
-    place = {"position_mm": position_mm, "follows_empty_row": spaced}
+    place = {"position_mm": position_mm, "levels": row.count("levels"), "follows_empty_row": spaced}
     return Entry.model_validate(place | files | settings), fault

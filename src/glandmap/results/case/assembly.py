@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import shapely
 
 from glandmap.geometry import UM2_PER_MM2, UM_PER_MM
@@ -26,6 +27,7 @@ from glandmap.results.case.sections import Finding, Missing
 
 # Half of the gland, whatever the floating-point error.
 _TOO_LITTLE_SEEN = 0.500001
+_LIKE_SIZE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,6 +150,7 @@ def _absent(entry: Entry, missing: Missing, folder: Path) -> dict[str, object]:
 
 
 def _measured(placed: Placed, finding: Finding, tumours: Sequence[Tumour], folder: Path) -> dict[str, object]:
+    areas_um2 = shapely.area(shapely.get_parts(placed.gland))
     return {
         "name": finding.source.path.name,
         "origin": finding.origin,
@@ -155,6 +158,7 @@ def _measured(placed: Placed, finding: Finding, tumours: Sequence[Tumour], folde
         "result_folder": finding.result_folder and _relative(finding.result_folder, folder),
         "fingerprint": finding.source.fingerprint,
         "levels": finding.layout.level_count,
+        "like_pieces": np.count_nonzero(areas_um2 > _LIKE_SIZE * areas_um2.max()),
         "looks_like_cores": finding.layout.looks_like_cores,
         "pose": placed.pose,
         "pose_in_doubt": placed.doubt is not None,

@@ -1,21 +1,18 @@
 """Close-ups of a case's likeliest suspicious foci."""
 
-from contextlib import suppress
+import shapely
 
 from glandmap.errors import FileError
 from glandmap.pathology import Suspicious
 from glandmap.results.case.assembly import Case
-from glandmap.results.case.plates import SUSPICIOUS_COLOUR
 from glandmap.results.case.record import CaseSuspicious
 from glandmap.results.case.sections import Finding
-from glandmap.results.close_ups import FIELD_PX, framing
+from glandmap.results.close_ups import FIELD_PX, MOST_CLOSE_UPS, framing
 from glandmap.results.drawing import Picture
-
-MOST_SHOWN = 12
 
 
 def suspicious_close_ups(case: Case) -> list[tuple[CaseSuspicious, Picture]]:
-    shown = case.result.suspicious[:MOST_SHOWN]
+    shown = case.result.suspicious[:MOST_CLOSE_UPS]
     pictures = {}
     for placed, finding in case.findings.items():
         if own := [focus for focus in shown if focus.section == placed.number]:
@@ -25,19 +22,12 @@ def suspicious_close_ups(case: Case) -> list[tuple[CaseSuspicious, Picture]]:
 
 
 def _pictures(finding: Finding, foci: list[Suspicious]) -> list[Picture]:
-    regions = [
-        framing(focus.outline.centroid.buffer(500 * focus.diameter_mm), finding.frame.bounds)
-        for focus in foci
-    ]
-    views = [
-        Picture.from_raster(finding.section.overview, finding.section.overview_mpp, region, FIELD_PX)
-        for region in regions
-    ]
-    with suppress(FileError), finding.source.open() as slide:
-        views = [
-            Picture(slide.read(region, max(region.width, region.height) / FIELD_PX).rgb, region)
-            for region in regions
-        ]
-    return [
-        view.stroked([(focus.outline, SUSPICIOUS_COLOUR)], 2) for view, focus in zip(views, foci, strict=True)
-    ]
+    """If the slide has moved or changed, show what the stored overview can."""
+    section, bounds = finding.section, finding.frame.bounds
+    regions = [framing(shapely.minimum_bounding_circle(focus.outline), bounds) for focus in foci]
+    try:
+        with finding.source.open() as slide:
+            views = [Picture(slide.read(at, max(at.width, at.height) / FIELD_PX).rgb, at) for at in regions]
+    except FileError:
+        views = [Picture.from_raster(section.overview, section.overview_mpp, at, FIELD_PX) for at in regions]
+    return [view.with_suspicious([focus]) for view, focus in zip(views, foci, strict=True)]

@@ -19,6 +19,7 @@ class Code(StrEnum):
     SECTION_MIRRORED = "section_mirrored"
     TURN_UNCERTAIN = "turn_uncertain"
     ODD_SIZE = "odd_size"
+    SEPARATE_PIECES = "separate_pieces"
     ODD_SPACING = "odd_spacing"
     EMPTY_ROW = "empty_row"
     REPEATED_FILE = "repeated_file"

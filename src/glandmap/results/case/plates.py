@@ -15,6 +15,7 @@ from glandmap.geometry import RegionUm
 from glandmap.pathology.case import Placed, Pose
 from glandmap.results.case.assembly import Case
 from glandmap.results.drawing import Picture
+from glandmap.results.palette import SUSPICIOUS_COLOUR
 from glandmap.results.slide_report import pin_um
 
 PLATE_PX = 760
@@ -24,7 +25,6 @@ _MOST_PINS_EACH = 3
 # Of a plate's width: a suspicious focus is often smaller than a pixel.
 _RING_SHARE = 0.012
 _MARGIN_SHARE = 0.04
-SUSPICIOUS_COLOUR = (0, 150, 70)
 _EDGE_COLOUR = (150, 140, 155)
 
 Pin = tuple[int, tuple[float, float]]

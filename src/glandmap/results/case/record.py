@@ -17,6 +17,7 @@ from glandmap.results.case.upgrades import CASE_UPGRADES
 from glandmap.results.file_names import CASE
 from glandmap.results.folder import read_index
 from glandmap.results.numbers import counted, format_amount, format_percent
+from glandmap.results.wording import suspicious_foci
 
 FORMAT_VERSION: Final = 3
 # A lesion is hit when an imaging contour covers this much of it.
@@ -41,6 +42,7 @@ class Entry(Record):
     position_mm: float
     path: Path | None = None
     annotations: Path | None = None
+    labels: Path | None = None
     mpp: float | None = None
     flip: bool | None = None
     rotation_deg: float | None = None
@@ -61,7 +63,8 @@ class Origin(StrEnum):
 class CaseSection(Record):
     """One section. `result_folder` starts at the case's folder. A section that is not `whole` is a piece.
 
-    `fingerprint` knows its slide by content. `levels` is how often the slide shows the section.
+    `fingerprint` knows its slide by content. `levels` is how often the slide shows the section, and
+    `like_pieces` how many separate pieces of about one size were counted as different tissue.
     """
 
     number: int
@@ -74,6 +77,7 @@ class CaseSection(Record):
     fingerprint: str = ""
     whole: bool
     levels: int = 1
+    like_pieces: int = 1
     looks_like_cores: bool = False
     pose: Pose | None = None
     pose_in_doubt: bool = False
@@ -171,7 +175,7 @@ class CaseResult(Record):
     @property
     def headline(self) -> str:
         """The finding in one line. "No cancer found" stands alone only if nothing speaks against it."""
-        doubtful = self.suspicious and counted(len(self.suspicious), "suspicious focus", "suspicious foci")
+        doubtful = self.suspicious and suspicious_foci(len(self.suspicious))
         if not self.lesions:
             seen = " in the sections that were seen" if self.has_gaps else ""
             if self.inconclusive:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from shapely import MultiPolygon
 from shapely.geometry.base import BaseGeometry
 
+from glandmap.annotations import Annotations
 from glandmap.annotations.polygons import polygons_in, union
 from glandmap.geometry import PixelFrame
 from glandmap.labels import Label
@@ -27,7 +28,6 @@ from glandmap.pathology import (
     trace_cancer,
 )
 from glandmap.pathology.case import Section, gland_outline
-from glandmap.pathology.lesions import Outlines
 from glandmap.results.case.record import Entry, Origin
 from glandmap.results.result import SlideResult, Source
 from glandmap.slides import Tissue
@@ -102,8 +102,9 @@ class Finding:
 
     @classmethod
     def from_outlines(
-        cls, entry: Entry, source: Source, tissue: Tissue, outlines: Outlines, rules: Rules
+        cls, entry: Entry, source: Source, tissue: Tissue, annotations: Annotations, rules: Rules
     ) -> Self:
+        outlines = annotations.outlines_um(tissue.frame)
         cell_um = tissue.mpp * math.ceil(max(tissue.cover.shape) / _MAP_PX)
         shares = tissue.fraction(cell_um)
         layout = find_layout(shares, cell_um, tissue.overview, tissue.mpp, rules)
@@ -115,7 +116,9 @@ class Finding:
             flip=entry.flip,
             rotation_deg=entry.rotation_deg,
         )
-        return cls(section, Origin.OUTLINES, source, tissue.frame, layout=layout)
+        return cls(
+            section, Origin.OUTLINES, source, tissue.frame, layout=layout, notices=annotations.notices()
+        )
 
 
 def _carried(geometries: Iterable[BaseGeometry], layout: Layout) -> MultiPolygon:

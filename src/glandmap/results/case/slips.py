@@ -24,6 +24,14 @@ _WIDEST_GLAND_MM = 80.0
 def table_slips(result: CaseResult) -> Iterator[Notice]:
     yield from _sizes(result)
     yield from _spacing(result)
+    unsettled = (each for each in result.sections if not (each.entry.levels or result.settings.rules.levels))
+    if parted := [
+        section for section in unsettled if section.like_pieces > 1 and not section.looks_like_cores
+    ]:
+        yield Code.SEPARATE_PIECES.says(
+            f"The tissue of {name_sections(parted)} lies in separate pieces of about one size, and each "
+            "counts. If they are levels of one section, give levels in the table; if not, give 1."
+        )
     if spaced := [section for section in result.sections if section.entry.follows_empty_row]:
         yield Code.EMPTY_ROW.says(
             f"The empty row before {name_sections(spaced)} was skipped. "
@@ -56,13 +64,17 @@ def _spacing(result: CaseResult) -> Iterator[Notice]:
 def _sizes(result: CaseResult) -> Iterator[Notice]:
     areas_mm2 = {each.number: each.gland_mm2 for each in result.sections if each.whole and each.gland_mm2}
     whole = [section for section in result.sections if section.number in areas_mm2]
-    usual_mm2 = np.median(list(areas_mm2.values()) or 1)
+
+    def strangeness(section: CaseSection) -> tuple[bool, float]:
+        others = [each for each in whole if each is not section]
+        ratio = areas_mm2[section.number] / np.median([areas_mm2[each.number] for each in others])
+        return all(each.pixel_um != section.pixel_um for each in others), abs(math.log(ratio))
+
     odd = set()
     for pair in pairwise(whole):
         smaller, larger = sorted(pair, key=lambda section: areas_mm2[section.number])
         if areas_mm2[larger.number] > areas_mm2[smaller.number] * _greatest_step(smaller, larger, whole):
-            strangest = max(pair, key=lambda section: abs(math.log(areas_mm2[section.number] / usual_mm2)))
-            odd |= {section.number for section in (pair if len(whole) == 2 else [strangest])}
+            odd |= {section.number for section in (pair if len(whole) == 2 else [max(pair, key=strangeness)])}
     if odd:
         named = name_sections([section for section in whole if section.number in odd])
         yield Code.ODD_SIZE.says(

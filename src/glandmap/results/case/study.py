@@ -17,7 +17,7 @@ _COLUMNS = (
     *("case", "status", "message", "folder", "sections", "missing_sections", "lesions", "grade_group"),
     *("tumour_cc", "tumour_low_cc", "tumour_high_cc", "assumed_cc", "corrected_tumour_cc"),
     *("gland_cc", "tumour_percent", "index_gleason_score", "index_volume_cc", "index_location"),
-    *("suspicious", "speck_grade_group", "not_assessed_mm2", "notices"),
+    *("suspicious_count", "speck_grade_group", "not_assessed_mm2", "notices"),
 )
 
 
@@ -70,7 +70,7 @@ def _numbers(result: CaseResult | None) -> dict[str, object]:
         "status": "partial" if is_partial else "ok",
         "message": " ".join(notice.message for notice in result.notices),
         "notices": " ".join(notice.code for notice in result.notices),
-        "suspicious": len(result.suspicious),
+        "suspicious_count": len(result.suspicious),
         "speck_grade_group": result.higher_speck and result.higher_speck.grade_group,
         "sections": len(result.sections),
         "missing_sections": missing,
