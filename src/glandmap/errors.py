@@ -29,6 +29,10 @@ class FileError(GlandmapError):
         return f"{self.path}: {self.cause}"
 
 
+class MishapError(FileError):
+    """Work failed through no fault of its input: the disk is full, say, or memory ran out."""
+
+
 class GlandmapWarning(UserWarning):
     """Part of an input has no effect. The command line prints it as a note."""
 
@@ -39,7 +43,8 @@ def blaming(path: str | PathLike[str], action: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise FileError(path, f"cannot be {action} ({error.strerror or error})") from error
+        kind = MishapError if action == "written" else FileError
+        raise kind(path, f"cannot be {action} ({error.strerror or error})") from error
 
 
 @contextmanager

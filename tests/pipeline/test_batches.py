@@ -1,9 +1,11 @@
+import errno
 import os
 import shutil
 import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import shapely
@@ -12,6 +14,9 @@ import glandmap
 from glandmap.errors import FileError
 from glandmap.labels import Label
 from glandmap.pipeline import map_slides, slide_folders, update_summary
+from glandmap.pipeline.inputs import find_slides
+from glandmap.pipeline.reviewing import result_folders
+from glandmap.results import store
 from glandmap.results.corrections import Action, Corrections, Edit, write_corrections
 from tests.support.batches import TISSUE_MM2, another_model, summary_rows, visible, write_slide
 
@@ -99,7 +104,7 @@ import os, sys
 from glandmap.pipeline import map_slides
 from glandmap.results import store
 def arm(outcome):
-    store.write_qupath = lambda *arguments: os._exit(9)
+    store.write_map = lambda *arguments: os._exit(9)
 map_slides(sys.argv[1], sys.argv[2], on_finish=arm)
 """
     assert (
@@ -149,6 +154,62 @@ def test_a_failure_withdraws_the_old_result_and_loses_nothing(slide, out):
     assert reused(write_slide(slide), out) == [False]
     assert [(row["status"], row["folder"]) for row in summary_rows(out)] == [("ok", "x")]
     assert "outdated.zip" not in visible(out / "x")
+
+
+def refusing(code):
+    def refuse(*arguments):
+        raise OSError(code, os.strerror(code))
+
+    return refuse
+
+
+@pytest.mark.parametrize("mishap", ["full disk", "fault in a writer", "file in use"])
+def test_the_old_result_still_opens_when_the_new_one_cannot_be_written(slide, out, monkeypatch, mishap):
+    map_slides(slide, out, threshold=0.6)
+    (out / "x/report.html").write_text("mine")
+    before = {path.name: path.read_bytes() for path in (out / "x").iterdir()}
+    move, in_use = Path.replace, refusing(errno.EACCES)
+    with monkeypatch.context() as patch:
+        if mishap == "file in use":
+            patch.setattr(
+                Path, "replace", lambda path, to: (in_use if path.suffix == ".xml" else move)(path, to)
+            )
+        else:
+            patch.setattr(store, "write_map", refusing(errno.ENOSPC) if mishap == "full disk" else None)
+        map_slides(slide, out)
+    (row,) = summary_rows(out)
+    assert row["status"] == "failed"
+    assert row["message"].endswith("x still holds the earlier result")
+    assert {path.name: path.read_bytes() for path in (out / "x").iterdir()} == before
+    assert [glandmap.load_result(folder).rules.threshold for folder in result_folders(out)] == [0.6]
+    assert reused(slide, out) == [False]
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
+def test_a_lone_run_needs_no_locks(slide, out, monkeypatch, code):
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refusing(code))
+    assert reused(slide, out) + reused(slide, out) == [False, True]
+
+
+def test_a_row_of_a_table_overrules_the_options(tmp_path, slide, out, cli):
+    write_slide(tmp_path / "y.tif")
+    lines = [
+        "File,Patient,Specimen,Cores,No. of levels,Side",
+        "in/x.tif,P1,Needle biopsy,3,2,L",
+        "y.tif,P2,,,,R",
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(lines))
+    run = cli("map", tmp_path / "t.csv", tmp_path / "t.csv", "-o", out, "--levels", 1)
+    assert run.err.count("t.csv: 2 columns are not used: 'Patient', 'Side'\n") == 1
+    rules = [glandmap.load_result(out / name).rules for name in "xy"]
+    assert [(each.cores, each.levels) for each in rules] == [(3, 2), (None, 1)]
+    assert rules[0].specimen == "biopsy"
+
+
+@pytest.mark.parametrize(("cell", "cause"), [("1.5", "is not a whole number"), ("0", "must be positive")])
+def test_a_count_in_a_table_is_whole(tmp_path, slide, cell, cause):
+    (tmp_path / "t.csv").write_text(f"path,cores\nin/x.tif,{cell}")
+    assert find_slides([tmp_path / "t.csv"])[0].fault == f"t.csv, line 2, column 'cores': '{cell}' {cause}"
 
 
 def test_a_failure_stays_in_the_summary_until_its_table_is_mended(tmp_path, slide, out):

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -82,6 +84,27 @@ def test_killing_a_worker_in_mid_slide_loses_nothing(tmp_path, elsewhere):
             time.sleep(0.02)
         psutil.Process(int((tmp_path / "slow").read_text())).kill()
         assert not any(isinstance(outcome, FileError) for outcome in run.result().values())
+
+
+def test_workers_end_with_a_killed_parent_even_if_its_id_lingers_as_on_windows():
+    script = """
+import os, time
+from glandmap.pipeline.processes import ProcessPool
+def work(parent_id):
+    os.getppid = lambda: parent_id
+    print(os.getpid(), flush=True)
+    time.sleep(600)
+pool = ProcessPool(work, 1)
+pool.submit(os.getpid()).result()
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        worker = psutil.Process(int(parent.stdout.readline()))
+        parent.kill()
+        try:
+            parent.communicate(timeout=30)  # The output ends when all who share it have ended.
+        except subprocess.TimeoutExpired:
+            worker.kill()
+            raise
 
 
 def test_results_equal_those_of_a_plain_run(tmp_path, elsewhere):

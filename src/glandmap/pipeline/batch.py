@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from glandmap.errors import FileError
+from glandmap.errors import FileError, MishapError
 from glandmap.files import StrPath, refuse_overwriting
 from glandmap.models import Model, load_model
 from glandmap.parallel import worker_count
@@ -19,6 +19,7 @@ from glandmap.pipeline.inputs import SlideInput, find_slides
 from glandmap.pipeline.job import MapJob, Outcome, map_and_save, reuse
 from glandmap.pipeline.output import LEDGER, claim_folders, update_summary
 from glandmap.pipeline.slide import Mapper
+from glandmap.results.file_names import RESULT
 from glandmap.results.store import withdraw_result
 from glandmap.results.summary import SUMMARY, SlideSummary
 from glandmap.slides.scale import given_pixel_size
@@ -98,8 +99,9 @@ def _recording(
     due = time.monotonic() + _SUMMARY_SECONDS
     try:
         for job, outcome in finished:
-            causes[job.folder.name] = outcome.cause if isinstance(outcome, FileError) else ""
-            yield job, _failure(job, outcome.cause) if isinstance(outcome, FileError) else outcome
+            ended = _failure(job, outcome) if isinstance(outcome, FileError) else outcome
+            causes[job.folder.name] = "" if ended.folder else ended.message
+            yield job, ended
             if (started := time.monotonic()) > due:
                 update_summary(folder, causes)
                 causes.clear()
@@ -109,8 +111,12 @@ def _recording(
             update_summary(folder, causes)
 
 
-def _failure(job: MapJob, cause: str) -> Outcome:
-    # If the folder cannot be changed, that is the failure being reported.
-    with suppress(FileError):
-        withdraw_result(job.folder)
+def _failure(job: MapJob, error: FileError) -> Outcome:
+    """A fault in the slide puts its earlier result in doubt. A full disk does not."""
+    cause = error.cause
+    if not isinstance(error, MishapError):
+        with suppress(FileError):
+            withdraw_result(job.folder)
+    if os.path.isfile(job.folder / RESULT):  # noqa: PTH113
+        cause += f"; {job.folder.name} still holds the earlier result"
     return Outcome(job.path, None, SlideSummary.failed(job.path, cause))

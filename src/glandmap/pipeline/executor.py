@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
-from glandmap.errors import FileError, GlandmapError, needing_extra
+from glandmap.errors import FileError, GlandmapError, MishapError, needing_extra
 from glandmap.parallel import worker_count
 from glandmap.progress import track
 from glandmap.slides.members import member_files
@@ -105,7 +105,8 @@ class _Guarded(Generic[Job, Value]):
             return self.function(job, self.threads)
         except Exception as error:  # noqa: BLE001
             _log.debug("%s failed", job.path, exc_info=True)
-            return FileError(job.path, _cause(error, job.path))
+            input_at_fault = isinstance(error, GlandmapError) and not isinstance(error, MishapError)
+            return (FileError if input_at_fault else MishapError)(job.path, _cause(error, job.path))
 
 
 def _cause(error: Exception, path: Path) -> str:
@@ -163,7 +164,7 @@ def _run_in_pool(pool: Pool, jobs: Sequence[Job]) -> Iterator[tuple[Job, Any]]:
                 yield job, outcome
         for job, outcome in _feed(pool, suspects, lambda: 1):
             if isinstance(outcome, WorkerDiedError):
-                yield job, FileError(job.path, "killed its worker: it is damaged, or needs more memory")
+                yield job, MishapError(job.path, "killed its worker: it is damaged, or needs more memory")
             else:
                 yield job, outcome
 

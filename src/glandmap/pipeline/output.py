@@ -70,9 +70,7 @@ def slide_folders(folder: StrPath) -> list[Path]:
     folder = Path(folder)
     if (folder / RESULT).is_file():
         return [folder]
-    ledger = _Ledger.read(folder)
-    failed = {name for name, entry in ledger.entries.items() if entry.failure}
-    names = (name for name in ledger.names(folder) if name not in failed)
+    names = _Ledger.read(folder).names(folder)
     return [folder / name for name in names if (folder / name / RESULT).is_file()]
 
 

@@ -3,9 +3,11 @@
 import os
 import signal
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
 
@@ -25,6 +27,8 @@ class ProcessPool:
         self._function = function
         self._processes = processes
         self._finished: SimpleQueue[Future[Any]] = SimpleQueue()
+        # Nothing is ever sent. The system closes our end when this process dies, however that happens.
+        self._lifeline, self._our_end = Pipe(duplex=False)
         self._executor = self._start()
 
     def room(self) -> int:
@@ -53,22 +57,22 @@ class ProcessPool:
         self._executor.shutdown(kill_workers=True)
 
     def _start(self) -> ProcessPoolExecutor:
-        arguments = self._function, os.getpid()
+        arguments = self._function, self._lifeline
         return ProcessPoolExecutor(self._processes, initializer=_set_up, initargs=arguments, env=_ONE_THREAD)
 
 
-def _set_up(function: Callable[[Any], Any], parent_id: int) -> None:
+def _set_up(function: Callable[[Any], Any], lifeline: Connection) -> None:
     global _function
     _function = function
     # Ctrl-C reaches every process of the terminal, and is the parent's to deal with.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with, args=[parent_id], daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=[lifeline], daemon=True).start()
 
 
-def _exit_with(parent_id: int) -> None:
+def _exit_with_parent(lifeline: Connection) -> None:
     """A parent that is killed cannot stop its workers."""
-    while os.getppid() == parent_id:
-        time.sleep(0.2)
+    with suppress(EOFError, OSError):
+        lifeline.recv_bytes()
     os._exit(1)
 
 

@@ -7,19 +7,19 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
-from filelock import FileLock
-
 from glandmap.errors import FileError, blaming
 from glandmap.files import atomic_file
+from glandmap.locking import locked
 from glandmap.parallel import map_threads
 from glandmap.results.file_names import OUTDATED
 
 Writer = Callable[[Path], object]
+Move = tuple[Path, Path]
 Upgrade = Callable[[dict[str, Any]], None]
 Content = TypeVar("Content")
 
@@ -33,6 +33,7 @@ def write_folder(
     """Write each named file beside `index`, and then the record, which lists them, as `index`.
 
     A file of the same name that glandmap did not write, or that was changed since, is kept under a new name.
+    If any step fails, the folder is left as it was.
     """
     folder = index.parent
     with changing(folder), tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder) as scratch:
@@ -44,15 +45,12 @@ def write_folder(
                 writers[name](path)
             except FileError as error:
                 # The scratch name would mean nothing to the user.
-                raise FileError(folder / name if error.path == path else error.path, error.cause) from error
+                raise type(error)(folder / name if error.path == path else error.path, error.cause) from error
             return name, file_digest(path)
 
         digests = dict(map_threads(write, writers, workers))
         Path(scratch, index.name).write_bytes(_readable_json(record | {"files": digests}))
-        _clear_the_way(index, record["format_version"], digests)
-        for name in [*digests, index.name]:
-            (folder / name).parent.mkdir(exist_ok=True)
-            Path(scratch, name).replace(folder / name)
+        _move_all_or_none(_moves(index, record["format_version"], digests, Path(scratch)))
 
 
 def withdraw(index: Path, version: int) -> None:
@@ -77,7 +75,7 @@ def changing(folder: Path) -> Iterator[None]:
     with blaming(folder, "written"):
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            with _lock(folder):
+            with locked(folder / _LOCK):
                 for leftover in folder.glob(f"{_SCRATCH}*"):
                     shutil.rmtree(leftover)
                 yield
@@ -92,10 +90,10 @@ def between_writes(read: Callable[[Path], Content], folder: Path) -> Content:
     """Read without waiting. What looks damaged may be in the middle of a save, so look again after that."""
     try:
         return read(folder)
-    except FileError:
+    except (FileError, FileNotFoundError):
         with suppress(OSError):
             if (folder / _LOCK).exists():
-                with _lock(folder):
+                with locked(folder / _LOCK):
                     return read(folder)
         raise
 
@@ -121,24 +119,37 @@ def file_digest(path: Path) -> str | None:
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
 
 
-def _lock(folder: Path) -> FileLock:
-    # One object a path makes the lock re-entrant within a thread.
-    return FileLock(folder.absolute() / _LOCK, is_singleton=True)
-
-
-def _clear_the_way(index: Path, version: int, new_digests: Mapping[str, str | None]) -> None:
-    """Set aside what a user made, then remove the old index before any of its files is replaced."""
-    listed = _listed_digests(index, version)
+def _moves(index: Path, version: int, new_digests: Mapping[str, str | None], scratch: Path) -> list[Move]:
+    """Plan the change. The old index leaves first and the new one comes last. What a user made is kept."""
+    folder, listed = index.parent, _listed_digests(index, version)
     old_digests = listed | {index.name: file_digest(index)} if listed else {}
-    for name in [*new_digests, index.name]:
-        path = index.parent / name
-        if file_digest(path) not in (None, old_digests.get(name), new_digests.get(name)):
-            spares = (path.with_name(path.name.replace(".", f".kept-{number}.", 1)) for number in count(1))
-            path.rename(next(spare for spare in spares if not spare.exists()))
-    index.unlink(missing_ok=True)
+    discarded = (scratch / f".old-{number}" for number in count())
+
+    def vacate(name: str) -> list[Move]:
+        path = folder / name
+        if (digest := file_digest(path)) is None:
+            return []
+        if digest in (old_digests.get(name), new_digests.get(name)):
+            return [(path, next(discarded))]
+        spares = (path.with_name(path.name.replace(".", f".kept-{number}.", 1)) for number in count(1))
+        return [(path, next(spare for spare in spares if not spare.exists()))]
+
     # A file that only the old result had would pass for part of the new one.
-    for path in _unchanged(index.parent, {name: listed[name] for name in listed.keys() - new_digests.keys()}):
-        path.unlink()
+    stale = _unchanged(folder, {name: listed[name] for name in listed.keys() - new_digests.keys()})
+    moves = [*vacate(index.name), *zip(stale, discarded, strict=False)]
+    for name in new_digests:
+        moves += [*vacate(name), (scratch / name, folder / name)]
+    return [*moves, (scratch / index.name, index)]
+
+
+def _move_all_or_none(moves: Sequence[Move]) -> None:
+    """On Windows, a file that is open in another program cannot be moved."""
+    with ExitStack() as undo:
+        for source, target in moves:
+            target.parent.mkdir(exist_ok=True)
+            source.replace(target)
+            undo.callback(target.rename, source)
+        undo.pop_all()
 
 
 def _listed_digests(index: Path, version: int) -> dict[str, str | None]:
