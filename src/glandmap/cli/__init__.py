@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import typer
 
 from glandmap.cli.app import app
-from glandmap.cli.terminal import showing_notes
+from glandmap.cli.terminal import allow_any_encoding, showing_notes
 from glandmap.errors import GlandmapError, UsageError
 from glandmap.progress import showing_progress
 
@@ -24,6 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # By default the collector rescans the libraries many times while they load, and again at exit.
     gc.set_threshold(200_000)
     atexit.register(_skip_last_collection)
+    allow_any_encoding()
     for command in _COMMANDS:
         importlib.import_module(f"glandmap.cli.commands.{command}")
     try:

@@ -1,5 +1,9 @@
-"""Printing text that comes from users' files."""
+"""Printing text on any terminal, whatever users' files put into it."""
 
+import codecs
+import io
+import sys
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +12,36 @@ from typing import Any
 import typer
 
 from glandmap.errors import GlandmapWarning
+
+_PLAIN_SIGNS = str.maketrans(
+    {
+        "μ": "u",
+        "σ": "sigma",
+        "×": "x",
+        "–": "-",
+        "—": "-",
+        "−": "-",
+        "≥": ">=",
+        "≤": "<=",
+        "±": "+/-",
+        "’": "'",
+        "·": "-",
+    }
+)
+
+
+def allow_any_encoding() -> None:
+    """Redirected output has the system's code page on Windows, which may lack "µ", "²" or a file's name."""
+    codecs.register_error("glandmap.plain", _spell_plainly)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="glandmap.plain")
+
+
+def _spell_plainly(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    plain = unicodedata.normalize("NFKC", error.object[error.start : error.end]).translate(_PLAIN_SIGNS)
+    return plain.encode("ascii", "backslashreplace").decode(), error.end
 
 
 def printable(text: str) -> str:
