@@ -177,7 +177,10 @@ def test_segmentation_is_validated_by_diagnosis_with_whole_cores_left_out(cli, t
     assert (metrics["folds"], list(metrics["auc_by_core"])) == (2, ["a", "b"])
     assert len(metrics["auc_by_diagnosis"]) == 2
     assert min(metrics["auc_by_diagnosis"].values()) > 0.95
-    assert "<i>" not in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
+    assert "<i>" not in page
+    assert metrics["auc_interval_95"] is None
+    assert "only 2 cores have marked glands, and 5 are needed" in page
 
 
 def test_one_image_under_two_names_is_refused(cli, tmp_path):

@@ -16,7 +16,8 @@ from glandmap.errors import UnusableError, naming
 from glandmap.files import StrPath, refuse_overwriting, write_file
 from glandmap.glands import FEATURE_NAMES, Mask
 from glandmap.learning.folds import assign_folds
-from glandmap.learning.metrics import auc, bootstrap_interval
+from glandmap.learning.intervals import auc_interval
+from glandmap.learning.metrics import auc
 from glandmap.phase.cohort import Core, read_cores
 from glandmap.phase.fitting import draw_samples, fit_segmenters
 from glandmap.phase.graded import GradedRegions, read_graded_regions
@@ -81,9 +82,10 @@ def validate_grading(regions: GradedRegions) -> tuple[Metrics, Curves]:
         "auc_by_core": regions.held_out(unpenalised, assign_folds(regions.cores)),
         "auc_nested": nested,
     }
-    metrics: Metrics = {}
+    metrics: Metrics = {"why_no_interval": {}}
     for key, probability in scores.items():
-        metrics[key], metrics[f"{key}_interval_95"] = auc_with_interval(regions, probability)
+        metrics[key], (metrics[f"{key}_interval_95"], why) = auc_with_interval(regions, probability)
+        metrics["why_no_interval"] |= {key: why} if why else {}
     metrics["auc_by_feature"] = {
         name: auc(truth, regions.held_out(partial(unpenalised, names=[name]), each_region))
         for name in FEATURE_NAMES
@@ -137,9 +139,11 @@ def validate_segmentation(
     def auc_by(names: NDArray[np.str_]) -> dict[str, float | None]:
         return {str(name): auc(truth[names == name], score[names == name]) for name in np.unique(names)}
 
+    ends, why = auc_interval(truth, score, groups, ("marked glands", "marked stroma"), draws=200)
     metrics = {
         "auc": auc(truth, score),
-        "auc_interval_95": bootstrap_interval(lambda rows: auc(truth[rows], score[rows]), groups, draws=200),
+        "auc_interval_95": ends,
+        "why_no_interval": {"auc": why} if why else {},
         "auc_by_diagnosis": auc_by(diagnoses),
         "auc_by_core": auc_by(groups),
         "folds": len(fitted),

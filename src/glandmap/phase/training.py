@@ -16,7 +16,8 @@ from glandmap.files import StrPath, refuse_overwriting
 from glandmap.glands import FEATURE_NAMES, WORKING_MPP
 from glandmap.labels import Label
 from glandmap.learning.folds import assign_folds
-from glandmap.learning.metrics import auc, bootstrap_interval
+from glandmap.learning.intervals import Interval, auc_interval
+from glandmap.learning.metrics import auc
 from glandmap.models import Accuracy, Manifest, Model, TrainingSource
 from glandmap.phase.cohort import Core, read_cores
 from glandmap.phase.fitting import draw_samples, fit_segmenters
@@ -110,19 +111,17 @@ def fit_grader(
     value, interval = auc_with_interval(regions, regions.held_out(fit, assign_folds(regions.cores)))
     tested_on = f"{len(regions.cores)} regions of {len(set(regions.cores))} cores, each core left out in turn"
     accuracy = Accuracy(
-        metric="AUC, pattern 4 against 3", tested_on=tested_on, value=value, interval_95=interval
+        metric="AUC, pattern 4 against 3", tested_on=tested_on, value=value, interval_95=interval.ends
     )
     logistic = fit(np.ones(len(regions.cores), bool))
     return grader_arrays(logistic, regions.features, unused=unused, margin=margin), accuracy
 
 
-def auc_with_interval(
-    regions: GradedRegions, probability: Matrix
-) -> tuple[float, tuple[float, float] | None]:
+def auc_with_interval(regions: GradedRegions, probability: Matrix) -> tuple[float, Interval]:
     truth = regions.is_pattern_4
     value = auc(truth, probability)
     assert value is not None  # GradedRegions holds both patterns.
-    return value, bootstrap_interval(lambda rows: auc(truth[rows], probability[rows]), regions.cores)
+    return value, auc_interval(truth, probability, regions.cores, ("pattern 3", "pattern 4"))
 
 
 def phase_model(

@@ -87,4 +87,6 @@ def _headline(metrics: dict[str, Any]) -> str:
     auc = "no AUC (one class)" if metrics["auc"] is None else f"AUC {metrics['auc']:.3f}"
     if interval := metrics["auc_interval_95"]:
         auc += " ({:.3f} to {:.3f})".format(*interval)
+    elif metrics["auc"] is not None:
+        auc += f" (no interval: {metrics['why_no_interval']['auc']})"
     return f"{auc}, error rate {metrics['error_rate']:.1%}, on {metrics['regions']:,} regions"

@@ -10,6 +10,7 @@ from scipy import stats
 
 from glandmap.learning.evaluation.scores import Json, defined, interval_95
 from glandmap.learning.evaluation.summary import Summary
+from glandmap.learning.intervals import unless_flat
 from glandmap.learning.options import PAPER_CLASSIFIERS
 
 # The paper tests the first two. The error rate also exists for a patient with one class.
@@ -24,10 +25,15 @@ def compare(summaries: Mapping[str, Summary]) -> list[Json]:
 
 def _pooled_differences(summaries: Mapping[str, Summary]) -> Iterator[Json]:
     for (first, one), (second, other) in combinations(summaries.items(), 2):
-        if interval := interval_95(one.draws["auc"] - other.draws["auc"]):
-            difference = one.metrics["auc"] - other.metrics["auc"]
-            record = _record("pooled_auc", "Paired bootstrap of the difference", [first, second], difference)
-            yield record | {"low_95": interval[0], "high_95": interval[1]}
+        if one.metrics["auc"] is None:
+            continue
+        difference = one.metrics["auc"] - other.metrics["auc"]
+        record = _record("pooled_auc", "Paired bootstrap of the difference", [first, second], difference)
+        # If neither AUC has an interval, the reason holds for their difference too.
+        if one.metrics["auc_interval_95"] or other.metrics["auc_interval_95"]:
+            ends = unless_flat(interval_95(one.draws["auc"] - other.draws["auc"])).ends
+            record["low_95"], record["high_95"] = ends or (None, None)
+        yield record
 
 
 def _tests(summaries: Mapping[str, Summary], measure: str) -> Iterator[Json]:

@@ -149,7 +149,11 @@ def check_folder(folder: Path, cohort: Path) -> None:
 def _pooled_cells(values: Json) -> Json:
     low, high = values["auc_interval_95"] or (None, None)
     cells = {name: values[name] for name in (*MEASURES, "regions", "cancer_regions", *OUTCOMES)}
-    return {"auc": values["auc"], "auc_low_95": low, "auc_high_95": high} | cells
+    return (
+        {"auc": values["auc"], "auc_low_95": low, "auc_high_95": high}
+        | cells
+        | {"why_no_interval": values["why_no_interval"].get("auc")}
+    )
 
 
 def _write_text(text: str, path: Path) -> None:

@@ -1,21 +1,24 @@
 """Everything that is reported about one method."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from glandmap.learning.cohort import Unmarked
 from glandmap.learning.evaluation import scores
 from glandmap.learning.evaluation.predictions import Predictions
 from glandmap.learning.evaluation.scores import MEASURES, Floats, Json, defined, interval_95, ratio
 from glandmap.learning.folds import members_of
+from glandmap.learning.intervals import Interval, too_few, unless_flat
 from glandmap.learning.regions import LABELS, Indices
 
 _CALIBRATION_BINS = 10
 # A column with more values than this names slides or patients, not groups.
 _MOST_GROUPS = 50
-# Benign, then patterns 3, 4 and 5. A mixed label counts as its commoner pattern.
+_GRADES = ("benign regions", "pattern 3", "pattern 4", "pattern 5")
+# A mixed label counts as its commoner pattern.
 _GRADE_OF_LABEL = np.array(
     [label.patterns[0] - 2 if label.patterns else -1 if label.is_cancer else 0 for label in LABELS]
 )
@@ -29,10 +32,10 @@ class Summary:
     @cached_property
     def metrics(self) -> Json:
         """The method's entry in metrics.json. The plain measures are those of all regions, pooled."""
-        intervals = {f"{name}_interval_95": interval_95(self.draws[name]) for name in MEASURES}
+        found = self.predictions
         return {
-            **self._detection(np.arange(len(self.predictions.indices))),
-            **intervals,
+            **self._detection(np.arange(len(found.indices))),
+            **_interval_fields(_detection_intervals(self.draws, found.is_cancer, found.patient)),
             "patients": len(self.patients),
             "patients_without_auc": sum(patient["auc"] is None for patient in self.patients),
             "per_patient": {name: _spread(self.patients, name) for name in MEASURES},
@@ -109,7 +112,8 @@ class Summary:
         draws = scores.detection_draws(
             found.is_cancer[members], found.cancer[members], found.threshold, patients
         )
-        return self._detection(members) | {"auc_interval_95": interval_95(draws["auc"])}
+        intervals = _detection_intervals(draws, found.is_cancer[members], patients)
+        return self._detection(members) | _interval_fields({"auc": intervals["auc"]})
 
     def _calibration(self) -> Json:
         cancer, is_cancer = self.predictions.cancer, self.predictions.is_cancer
@@ -134,6 +138,7 @@ class Summary:
         if not (found.values["pattern"].any() and (truth > 0).any()):
             return None
         grading: Json = {}
+        intervals = {}
         for suffix, chosen, calls in (
             ("", truth >= 0, pattern * found.called),
             ("_in_cancer", truth > 0, pattern),
@@ -142,9 +147,11 @@ class Summary:
             confusion = np.bincount(cells, minlength=16).reshape(4, 4)
             draws = scores.resampled_counts(found.patient[chosen], cells, 16).reshape(-1, 4, 4)
             grading[f"kappa{suffix}"] = defined(scores.quadratic_kappa(confusion))
-            grading[f"kappa{suffix}_interval_95"] = interval_95(scores.quadratic_kappa(draws))
+            intervals[f"kappa{suffix}"] = _too_few_grades(
+                truth[chosen], found.patient[chosen]
+            ) or unless_flat(interval_95(scores.quadratic_kappa(draws)))
             grading.setdefault("confusion", confusion.tolist())
-        return grading
+        return grading | _interval_fields(intervals)
 
     def _outlines(self) -> Json | None:
         slides = list(self.slides.values())
@@ -160,6 +167,34 @@ class Summary:
             ),
             "per_slide": {name: _spread(slides, name) for name in ("dice", "area_error_mm2")},
         }
+
+
+def _detection_intervals(
+    draws: Mapping[str, Floats], is_cancer: NDArray[np.bool_], patients: Indices
+) -> dict[str, Interval]:
+    """Each measure needs enough patients of the classes that it is about."""
+    benign, cancer = {"benign regions": patients[~is_cancer]}, {"cancer": patients[is_cancer]}
+    needs = {
+        "false_negative_rate": cancer,
+        "false_positive_rate": benign,
+        "error_rate": {"tested regions": patients},
+    }
+    return {
+        name: too_few(needs.get(name, benign | cancer)) or unless_flat(interval_95(draws[name]))
+        for name in MEASURES
+    }
+
+
+def _too_few_grades(truth: Indices, patients: Indices) -> Interval | None:
+    """Kappa needs two classes, so the two that most patients have decide."""
+    by_grade = {name: np.unique(patients[truth == grade]) for grade, name in enumerate(_GRADES)}
+    second = sorted(by_grade, key=lambda name: -len(by_grade[name]))[1]
+    return too_few({second if len(by_grade[second]) else "a second grade": by_grade[second]})
+
+
+def _interval_fields(intervals: Mapping[str, Interval]) -> Json:
+    fields = {f"{name}_interval_95": ends and list(ends) for name, (ends, _) in intervals.items()}
+    return fields | {"why_no_interval": {name: why for name, (_, why) in intervals.items() if why}}
 
 
 def _overlap(outlined_mm2: float, called_mm2: float, found_mm2: float) -> Json:
