@@ -12,9 +12,10 @@ import pytest
 import tifffile
 from PIL import Image
 
+import glandmap
 from glandmap.errors import FileError
 from glandmap.slides import open_slide
-from tests.support.slides import reduced, section, stained, whole
+from tests.support.slides import reduced, section, stained, whole, write_tiff
 
 SIDE_PX = 256
 BIO_FORMATS = "OME Bio-Formats 7.3.1"
@@ -69,7 +70,7 @@ def write_coded(path, samples, encode, compression, photometric, *, planar=False
 
 def assert_reads_as(path, rgb, tolerance=1.5):
     """Blocks of 16 pixels are compared, which lossy codecs keep well, at full and at reduced scale."""
-    for factor in (1, 4):
+    for factor in (1, 2, 4):
         read = reduced(whole(path, 0.5 * factor), 16 // factor)
         assert np.abs(read.astype(int) - reduced(rgb, 16)).mean() < tolerance
 
@@ -111,11 +112,13 @@ def test_tiles_have_the_colours_that_were_written(tmp_path, writer, picture):
 
 @pytest.mark.skipif(not shutil.which("vips"), reason="libvips is absent")
 @pytest.mark.parametrize("options", ["jpeg", "jpeg,Q=95", "jpeg,rgbjpeg", "jp2k", "jp2k,rgbjpeg", "webp"])
-def test_pyramids_from_libvips_have_their_colours_at_every_level(tmp_path, options):
-    Image.fromarray(PICTURE).save(tmp_path / "a.png")
+@pytest.mark.parametrize("picture", ["glass and tissue", "glass alone"])
+def test_pyramids_from_libvips_have_their_colours_at_every_level(tmp_path, options, picture):
+    rgb = PICTURES[picture]
+    Image.fromarray(rgb).save(tmp_path / "a.png")
     target = f"{tmp_path / 'a.tif'}[tile,pyramid,compression={options}]"
     subprocess.run(["vips", "copy", tmp_path / "a.png", target], check=True)
-    assert_reads_as(tmp_path / "a.tif", PICTURE, 2.5)
+    assert_reads_as(tmp_path / "a.tif", rgb, 2.5)
 
 
 @pytest.mark.parametrize("name", ["bioformats-jpeg2000.ome.tif", "ycbcr-tagged-rgb.tif", "vips-default.tif"])
@@ -128,6 +131,33 @@ def test_the_biopsy_keeps_its_colours_through_other_programs(real_data, name):
             expected, read = (each.read(slide.frame.bounds, mpp).rgb for each in (slide, copy))
             assert cv2.mean(read) == pytest.approx(cv2.mean(expected), abs=1.5)
     assert np.abs(read.astype(int) - expected).mean() < 3
+
+
+@pytest.mark.parametrize("name", ["bioformats-jpeg2000.ome.tif", "ycbcr-tagged-rgb.tif", "vips-default.tif"])
+def test_the_biopsy_keeps_its_result_through_other_programs(real_data, name):
+    expected, found = (
+        glandmap.map_slide(real_data / path) for path in ("slides/biopsy.tiff", f"faults/{name}")
+    )
+    assert found.cancer_mm2 == pytest.approx(expected.cancer_mm2, rel=0.1)
+    assert found.tissue_mm2 == pytest.approx(expected.tissue_mm2, rel=0.02)
+
+
+@pytest.mark.parametrize("factor", [2, 4])
+def test_lossless_jpeg_2000_is_reduced_as_sharply_as_an_area_mean(tmp_path, factor):
+    rgb = cv2.resize(stained(256, 256), None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+    path = write_coded(tmp_path / "a.tif", rgb, jpeg_2000, 33003, "rgb", software=BIO_FORMATS)
+    read, mean = (cv2.Laplacian(each, cv2.CV_32F) for each in (whole(path, factor / 2), reduced(rgb, factor)))
+    assert read.std() == pytest.approx(mean.std(), rel=0.15)
+
+
+def test_a_level_with_subsampled_colour_gives_way_to_the_next_finer(tmp_path):
+    rgb = PICTURES["tissue alone"]
+    path = write_tiff(tmp_path / "a.tif", rgb, factors=(1, 2), compression="jpeg", subsampling=(2, 2))
+    errors = (
+        np.abs(each.astype(int) - reduced(rgb, 2)).mean()
+        for each in (whole(path, 1), tifffile.imread(path, key=1))
+    )
+    assert next(errors) < 0.7 * next(errors)
 
 
 def test_grey_jpeg_planes_from_bfconvert_are_the_slides_pixels(real_data):

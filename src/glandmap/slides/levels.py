@@ -100,6 +100,8 @@ class Level(ABC):
     """A slide's picture at one scale."""
 
     cache_bytes = _CACHE_BYTES
+    # Whether it stores one colour for each two or four pixels, as most JPEG does.
+    has_coarse_colour = False
 
     def __init__(self, y: Axis, x: Axis) -> None:
         self.y = y

@@ -50,7 +50,12 @@ class _ScenePixels:
         """Return the coarsest stored level that is fine enough, halved for as long as it stays so."""
         most_y, most_x = (mpp * LEVEL_TOLERANCE / side for side in (self.scene.mpp_y, self.scene.mpp_x))
         fine = [each for each in self._levels if each.y.downsample <= most_y and each.x.downsample <= most_x]
-        return self._chosen.setdefault(mpp, (fine[-1] if fine else self._levels[0]).halved_to(most_y, most_x))
+        *finer, best = fine or self._levels[:1]
+        level = best.halved_to(most_y, most_x)
+        # Read at its own scale, such a level can cost a model a third of the cancer.
+        if level.has_coarse_colour and finer and round(best.x.downsample / finer[-1].x.downsample) == 2:
+            level = finer[-1].halved_to(most_y, most_x)
+        return self._chosen.setdefault(mpp, level)
 
 
 class Slide:

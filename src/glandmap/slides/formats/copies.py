@@ -25,7 +25,7 @@ Places = Sequence[tuple[int, int]]
 
 def shows_the_same(small: Level, large: Level, places: Places) -> bool:
     """Tell a reduced copy, or another focal plane, from other tissue."""
-    pairs = list(_windows(small, large, places))
+    pairs = list(_windows(small, large, places, _BLANK_SPREAD))
     if not pairs:
         return small.x.size < large.x.size
     return statistics.median(_correlation(*map(_detail, pair)) for pair in pairs) > _SAME_CORRELATION
@@ -34,12 +34,12 @@ def shows_the_same(small: Level, large: Level, places: Places) -> bool:
 def has_the_same_colours(small: Level, large: Level, places: Places) -> bool:
     return all(
         np.abs(np.subtract(cv2.mean(one), cv2.mean(other))).max() <= _SAME_COLOUR_LEVELS
-        for one, other in _windows(small, large, places)
+        for one, other in _windows(small, large, places, 0)
     )
 
 
-def _windows(small: Level, large: Level, places: Places) -> Iterator[tuple[Rgb, Rgb]]:
-    """Yield a few parts of `small` that are not blank, each with that part of `large` at the same size."""
+def _windows(small: Level, large: Level, places: Places, least_spread: float) -> Iterator[tuple[Rgb, Rgb]]:
+    """Yield a few parts of `small` that vary this much, each with that part of `large` at the same size."""
     cache = TileCache()
     side = min(max(_LARGEST_READ_PX * small.x.size // large.x.size, _SMALLEST_WINDOW_PX), _WINDOW_PX)
     boxes = (
@@ -52,7 +52,7 @@ def _windows(small: Level, large: Level, places: Places) -> Iterator[tuple[Rgb, 
     filled = (
         (box, pixels.rgb)
         for box, pixels in pictures
-        if pixels.unreadable is None and pixels.rgb[..., 1].std() > _BLANK_SPREAD
+        if pixels.unreadable is None and pixels.rgb[..., 1].std() >= least_spread
     )
     for (rows, columns), rgb in islice(filled, _WINDOWS):
         other = large.read(_scaled(rows, small.y, large.y), _scaled(columns, small.x, large.x), cache).rgb

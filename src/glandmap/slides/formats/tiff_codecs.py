@@ -21,6 +21,9 @@ _JPEG_2000 = (
     COMPRESSION.JPEG2000,
 )
 _LARGEST_SHRINK = 8
+_CODING_STYLE, _WAVELET_AT = b"\xff\x52", 13
+# The lossless wavelet's reduced picture is up to twice as sharp as an area mean, and lies up and left of it.
+_EVENING = np.array([0, 0.8, 0.2], np.float32)
 # What the decoders raise on damaged data.
 DECODING_ERRORS = (
     ValueError,
@@ -106,7 +109,11 @@ def _decode_jpeg_2000(data: bytes, shrink: int) -> Rgb:
     except OSError:
         # The tile may hold fewer resolutions than that.
         return halved(np.asarray(Jpeg2KImageFile(io.BytesIO(data))), shrink)
-    return np.asarray(image)
+    is_lossless = data[data.find(_CODING_STYLE) + _WAVELET_AT] == 1
+    if not is_lossless:
+        return np.asarray(image)
+    evened = cv2.sepFilter2D(np.asarray(image), -1, _EVENING, _EVENING, borderType=cv2.BORDER_REPLICATE)
+    return np.asarray(evened, np.uint8)
 
 
 def _refuse_unreadable(page: Any) -> None:

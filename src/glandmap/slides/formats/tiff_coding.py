@@ -67,11 +67,19 @@ def holds_ycbcr(pieces: Pieces, bits: int, software: str) -> bool:
     return not _is_rgb(np.concatenate([np.empty((0, 3), np.uint8), *_probes(pieces, probe)]))
 
 
+def has_coarse_colour(pieces: Pieces) -> bool:
+    return pieces.page.compression == COMPRESSION.JPEG and JpegHeader.of(_first_bytes(pieces)).is_subsampled
+
+
+def _first_bytes(pieces: Pieces) -> bytes:
+    return pieces.excerpts(int(pieces.is_present.argmax()), 1, _HEADER_BYTES)
+
+
 def _stated_ycbcr(pieces: Pieces, codec: Codec, software: str) -> bool | None:
     """Return what the tags, the stream and the writing program agree on, or None if they leave a doubt."""
     page = pieces.page
     is_tagged = page.photometric == PHOTOMETRIC.YCBCR
-    start = pieces.excerpts(int(pieces.is_present.argmax()), 1, _HEADER_BYTES)
+    start = _first_bytes(pieces)
     if codec.is_jpeg and page.shaped[-1] == 3:
         return _jpeg_ycbcr(JpegHeader.of(page.jpegtables or b"", start), is_tagged)
     # Bio-Formats, and so QuPath, never converts colours that it stores apart or as JPEG 2000.

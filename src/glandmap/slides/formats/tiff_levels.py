@@ -12,7 +12,7 @@ from glandmap.errors import UnusableError
 from glandmap.slides.formats.copies import has_the_same_colours
 from glandmap.slides.formats.source import refuse_large_picture
 from glandmap.slides.formats.tiff_codecs import DECODING_ERRORS, Codec
-from glandmap.slides.formats.tiff_coding import holds_ycbcr, sample_bits
+from glandmap.slides.formats.tiff_coding import has_coarse_colour, holds_ycbcr, sample_bits
 from glandmap.slides.formats.tiff_gaps import Gaps, LostIfStained, RebuiltFromFiner
 from glandmap.slides.formats.tiff_pieces import Pages, Pieces, TiffBytes
 from glandmap.slides.levels import Axis, Level, TileCache
@@ -35,6 +35,7 @@ class _CodedLevel(Level):
         self._codec = codec
         self._gaps = gaps
         self._shrink = shrink
+        self.has_coarse_colour = shrink == 1 and has_coarse_colour(pieces)
         if not codec.page.is_tiled:
             self.cache_bytes = _STRIP_CACHE_BYTES
 
