@@ -16,7 +16,7 @@ def member_files(path: Path) -> list[Path]:
     if suffix == ".mrxs" and path.with_suffix("").is_dir():
         return [path, *_files_in(path.with_suffix(""))]
     if suffix in (".vms", ".vmu"):
-        values = {line.partition("=")[2].strip() for line in path.read_text(errors="replace").splitlines()}
+        values = {line.partition("=")[2].strip() for line in path.read_text("utf-8", "replace").splitlines()}
         return [path, *(file for file in _files_in(path.parent) if file.name in values)]
     if is_dicom(path):
         folder = path.parent
