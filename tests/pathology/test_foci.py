@@ -62,6 +62,20 @@ def test_a_speck_is_named_but_sets_the_grade_only_once_it_is_confirmed():
     assert [lesion.confirmed for lesion in reviewed.lesions] == [False, True]
 
 
+@pytest.mark.parametrize(
+    ("across_mm", "y_mm", "scores"), [(0.25, 4.45, "3+3"), (0.45, 4.45, "3+5"), (0.25, 6.4, "3+3 5+5")]
+)
+def test_a_focus_smaller_than_a_patch_upgrades_no_other_cancer(across_mm, y_mm, scores):
+    tumours = [(3, box(1, 4, 3, 4.9)), (5, disc(9, y_mm, across_mm / 2))]
+    result = painted_result(tumours, tissue=CORE | box(1, 6, 11, 6.9))
+    assert " ".join(str(lesion.score) for lesion in result.lesions) == scores
+
+
+def test_a_small_patch_of_a_lower_pattern_keeps_its_place_in_the_score():
+    result = painted_result([(4, box(1, 4, 1.8, 4.9)), (3, disc(1.4, 4.45, 0.18))], tissue=CORE)
+    assert str(result.score) == "4+3"
+
+
 def test_a_small_core_of_a_biopsy_is_no_speck():
     tumours = [(3, box(1, 4, 11, 4.9)), (5, disc(4, 7.4, 0.2))]
     assert painted_result(tumours, tissue=CORE | box(1, 7, 11, 7.9)).grade_group == 5

@@ -119,8 +119,8 @@ def test_exports_hold_each_outline_in_its_place_under_its_own_name(run_map):
     overlay = np.asarray(Image.open(run.folder / "a/overlay.png"), int)
     yellow, orange, maroon = (overlay[200, x].sum() for x in (75, 340, 560))
     assert yellow > orange > maroon
-    green = (overlay[..., 1] - overlay[..., 0] > 150).nonzero()
-    assert np.mean(green, axis=1) * MPP == pytest.approx((1200, 1900), abs=20)
+    cyan = (overlay[..., 1] - overlay[..., 0] > 150).nonzero()
+    assert np.mean(cyan, axis=1) * MPP == pytest.approx((1200, 1900), abs=20)
 
 
 def test_no_lesion_is_said_alone_only_without_a_suspicious_focus(run_map):

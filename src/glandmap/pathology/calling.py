@@ -47,7 +47,7 @@ def call_foci(probabilities: ProbabilityMap, rules: Rules) -> Calls:
     above = cancer - threshold
     needed_cells = min(rules.evidence_mm2, MOST_EVIDENCE_SHARE * probabilities.tissue_mm2) / cell_mm2
     rest = (margin <= 0) | (inside <= 0)
-    margin[_weak_holes(rest, -above * weight, needed_cells * threshold)] = 1
+    margin[_weak_holes(rest, -above * weight, needed_cells * rules.threshold)] = 1
     is_certain = (above >= CONFIDENT_CERTAINTY * (1 - threshold)) & (inside > 0)
     if sigma:
         _restore_small_foci(margin, np.minimum(above, inside), is_certain, cell_mm2)

@@ -16,7 +16,7 @@ from glandmap.pathology.gleason import GleasonScore, gleason_score
 from glandmap.pathology.headline import Extent, find_specks, is_mostly_graded
 from glandmap.pathology.layout import Layout, Place
 from glandmap.pathology.rules import Rules
-from glandmap.pathology.shapes import group_nearby, longest_diameter_um, multipolygon
+from glandmap.pathology.shapes import fused, group_nearby, longest_diameter_um
 from glandmap.records import GeometryUm, Record
 
 Outlines = Mapping[Label, BaseGeometry]
@@ -108,16 +108,9 @@ def find_lesions(
     `confirmed` is the cancer that a person decided, or True if a person drew it all.
     """
     layout = layout or Layout()
-    pieces = locate(outlines, layout)
-    if layout.has_cores:
-        by_core = defaultdict(list)
-        for piece in pieces:
-            by_core[piece.place.unit].append(piece)
-        groups = list(by_core.values())
-    else:
-        groups = joined(pieces, rules.join_mm * UM_PER_MM, layout)
+    groups = group_lesions(locate(outlines, layout), rules, layout)
     decided = shapely.STRtree([] if isinstance(confirmed, bool) else _inner_points(confirmed))
-    lesions = []
+    lesions: list[dict[str, Any]] = []
     for group in groups:
         polygons = [piece.polygon for piece in group]
         lesions.append(
@@ -161,6 +154,17 @@ def locate(outlines: Outlines, layout: Layout) -> list[Located]:
     return [Located(*piece, place) for piece, place in zip(pieces, places, strict=True)]
 
 
+def group_lesions(pieces: Sequence[Located], rules: Rules, layout: Layout) -> list[list[Located]]:
+    return by_core(pieces) if layout.has_cores else joined(pieces, rules.join_mm * UM_PER_MM, layout)
+
+
+def by_core(pieces: Iterable[Located]) -> list[list[Located]]:
+    groups = defaultdict(list)
+    for piece in pieces:
+        groups[piece.place.unit].append(piece)
+    return list(groups.values())
+
+
 def joined(pieces: Sequence[Located], distance_um: float, layout: Layout) -> list[list[Located]]:
     """Group the pieces that lie near each other once the levels are laid over each other."""
     carried = [layout.carried(piece.polygon, piece.place) for piece in pieces]
@@ -174,8 +178,7 @@ def measure(pieces: Sequence[Located], layout: Layout) -> dict[str, Any]:
         areas[piece.place] += piece.polygon.area
     fullest = {place.unit: place for place in sorted(areas, key=lambda place: areas[place])}.values()
     parts = _by_label(piece[:2] for piece in pieces if piece.place in fullest)
-    # Snapping to a nanometre closes the hairline cracks between parts.
-    outline = multipolygon(shapely.union_all(list(parts.values()), grid_size=1e-3))
+    outline = fused([polygon for part in parts.values() for polygon in part.geoms])
     return {
         "area_mm2": outline.area / UM2_PER_MM2,
         "diameter_mm": longest_diameter_um(outline) / UM_PER_MM,
@@ -211,11 +214,12 @@ def _disjoint_pieces(outlines: Outlines) -> list[Piece]:
         reverse=True,
     )
     pieces: list[Piece] = []
-    for index, label in enumerate(worst_first):
-        free = outlines[label]
-        for worse in worst_first[:index]:
-            free = multipolygon(free - outlines[worse])
-        pieces += [(label, polygon) for polygon in polygons_in(free) if polygon.area >= _SLIVER_UM2]
+    for label in worst_first:
+        worse = shapely.STRtree([polygon for _, polygon in pieces])
+        for polygon in polygons_in(outlines[label]):
+            met = worse.geometries[worse.query(polygon, "intersects")]
+            free = polygon - union(met) if len(met) else polygon
+            pieces += [(label, part) for part in polygons_in(free) if part.area >= _SLIVER_UM2]
     return pieces
 
 

@@ -35,6 +35,16 @@ def outline_positive(
     return multipolygon(repaired(MultiPolygon(pieces).simplify(cell_um / 16)))
 
 
+def fused(polygons: Sequence[Polygon]) -> MultiPolygon:
+    """Unite polygons. Snapping to a nanometre closes the hairline cracks between those that were cut apart."""
+    shapes = np.array(polygons, object)
+    groups = connected_groups(len(shapes), shapely.STRtree(shapes).query(shapes, "dwithin", 0.01).T.tolist())
+    united = (
+        shapely.union_all(shapes[at], grid_size=1e-3) if len(at) > 1 else shapes[at[0]] for at in groups
+    )
+    return MultiPolygon([polygon for geometry in united for polygon in polygons_in(geometry)])
+
+
 def longest_diameter_um(geometry: BaseGeometry) -> float:
     hull = shapely.get_coordinates(geometry.convex_hull)
     return max(float(np.hypot(*(hull - corner).T).max()) for corner in hull)

@@ -1,11 +1,13 @@
 """Foci that the model doubts. They are shown and counted, but have no part in area or grade."""
 
+from typing import Any
+
 import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from glandmap.models import ProbabilityMap
 from glandmap.pathology.layout import Layout
-from glandmap.pathology.lesions import Marked, Outlines, joined, locate, measure
+from glandmap.pathology.lesions import Marked, Outlines, by_core, joined, locate, measure
 
 # Doubtful spots this close are seen in one field of view, and judged as one.
 _ONE_FOCUS_UM = 400.0
@@ -21,12 +23,8 @@ def find_suspicious(outlines: Outlines, probabilities: ProbabilityMap, layout: L
     """Join doubtful outlines in µm into foci, the likeliest first."""
     groups = joined(locate(outlines, layout), _ONE_FOCUS_UM, layout)
     if layout.has_cores:
-        groups = [
-            [piece for piece in group if piece.place.unit == core]
-            for group in groups
-            for core in sorted({piece.place.unit for piece in group})
-        ]
-    foci = [
+        groups = [share for group in groups for share in by_core(group)]
+    foci: list[dict[str, Any]] = [
         measure(group, layout)
         | {"peak_probability": max(_peak(probabilities, piece.polygon) for piece in group)}
         for group in groups

@@ -12,16 +12,21 @@ from shapely import MultiPolygon
 from shapely.geometry.base import BaseGeometry
 
 from glandmap.annotations.polygons import polygons_in
-from glandmap.geometry import RegionUm
+from glandmap.annotations.shapes import unions
+from glandmap.geometry import UM2_PER_MM2, RegionUm
 from glandmap.labels import Label
 from glandmap.models import ProbabilityMap
 from glandmap.pathology.calling import Calls, call_foci, smoothed, window_around
+from glandmap.pathology.layout import Layout
+from glandmap.pathology.lesions import group_lesions, locate
 from glandmap.pathology.rules import Rules
 from glandmap.pathology.shapes import multipolygon, outline_positive
 
 _PATTERN_LABELS = (Label.G3, Label.G4, Label.G5)
 # A pattern is a matter of architecture, so it is judged over a wider field than cancer is.
 _PATTERN_SMOOTHING_FACTOR = 1.5
+# A patch of a lower pattern than its focus upgrades nothing, and dropping it would.
+_LOWER_PATCH_SHARE = 0.25
 
 
 def trace_tissue(probabilities: ProbabilityMap) -> MultiPolygon:
@@ -36,16 +41,15 @@ class Traced(NamedTuple):
     doubtful: dict[Label, MultiPolygon]
 
 
-def trace_foci(probabilities: ProbabilityMap, bounds: RegionUm, rules: Rules) -> Traced:
+def trace_foci(probabilities: ProbabilityMap, bounds: RegionUm, rules: Rules, layout: Layout) -> Traced:
     calls = call_foci(probabilities, rules)
-    return Traced(
-        _trace(calls, calls.is_lesion, probabilities, bounds, rules),
-        _trace(calls, calls.is_suspicious, probabilities, bounds, rules),
-    )
+    cancer = _trace(calls, calls.is_lesion, probabilities, bounds, rules)
+    doubtful = _trace(calls, calls.is_suspicious, probabilities, bounds, rules)
+    return Traced(_without_slight_upgrades(cancer, rules, layout), doubtful)
 
 
 def trace_cancer(probabilities: ProbabilityMap, bounds: RegionUm, rules: Rules) -> dict[Label, MultiPolygon]:
-    """Return `Traced.cancer` alone."""
+    """Return the outlines of the lesions alone, each focus with its own patterns."""
     calls = call_foci(probabilities, rules)
     return _trace(calls, calls.is_lesion, probabilities, bounds, rules)
 
@@ -72,6 +76,25 @@ def _trace(
     return {label: MultiPolygon(parts) for label, parts in sorted(pieces.items()) if parts}
 
 
+def _without_slight_upgrades(
+    cancer: dict[Label, MultiPolygon], rules: Rules, layout: Layout
+) -> dict[Label, MultiPolygon]:
+    """Lower a focus that is smaller than a patch to the highest pattern that its lesion shows in earnest."""
+    patch_um2 = rules.patch_mm2 * UM2_PER_MM2
+    higher = (polygon for label in sorted(cancer)[1:] for polygon in cancer[label].geoms)
+    if all(polygon.area >= patch_um2 for polygon in higher):
+        return cancer
+    capped = []
+    for group in group_lesions(locate(cancer, layout), rules, layout):
+        areas: defaultdict[Label, float] = defaultdict(float)
+        for piece in group:
+            areas[piece.label] += piece.polygon.area
+        commonest = max(areas, key=lambda label: areas[label])
+        highest = max([commonest, *(piece.label for piece in group if piece.polygon.area >= patch_um2)])
+        capped += [(min(piece.label, highest), piece.polygon) for piece in group]
+    return unions(capped)
+
+
 def _pattern_of_cells(
     patterns: NDArray[np.float32], cells: NDArray[np.bool_], probabilities: ProbabilityMap, rules: Rules
 ) -> NDArray[np.intp]:
@@ -80,12 +103,14 @@ def _pattern_of_cells(
     pattern = np.argmax(
         [smoothed(np.where(cells, layer, np.float32(0)), sigma) for layer in patterns], axis=0
     )
+    commonest = np.bincount(pattern[cells]).argmax()
     trusted = np.zeros_like(cells)
     for index in range(len(patterns)):
         _, patches, boxes, _ = cv2.connectedComponentsWithStats((cells & (pattern == index)).view(np.uint8))
-        large = boxes[:, cv2.CC_STAT_AREA] * probabilities.cell_mm2 >= rules.patch_mm2
+        least_mm2 = rules.patch_mm2 * (_LOWER_PATCH_SHARE if index < commonest else 1)
+        large = boxes[:, cv2.CC_STAT_AREA] * probabilities.cell_mm2 >= least_mm2
         trusted |= large[patches] & (patches > 0)
-    if not trusted.any():
+    if not (trusted & (pattern >= commonest)).any():
         return np.full_like(pattern, patterns[:, cells].sum(axis=1).argmax())
     _, nearest = cv2.distanceTransformWithLabels(
         (~trusted).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL

@@ -7,7 +7,7 @@ Colour = tuple[int, int, int]
 _PATTERN_COLOURS: dict[int, Colour] = {3: (255, 205, 0), 4: (232, 93, 4), 5: (92, 8, 30)}
 _UNGRADED: Colour = (0, 114, 178)
 _EXTENSION: Colour = (86, 200, 170)
-SUSPICIOUS_COLOUR: Colour = (0, 200, 83)
+SUSPICIOUS_COLOUR: Colour = (0, 229, 255)
 
 HATCH_COLOURS: dict[Cover, Colour] = {
     Cover.INK: (70, 70, 70),

@@ -218,7 +218,7 @@ class SlideResult(Record):
             }
         )
         tissue_mm2 = float(laid_out.counted_tissue.sum(dtype=np.float64)) * self.probabilities.cell_mm2
-        traced = trace_foci(self.probabilities, self.frame.bounds, rules)
+        traced = trace_foci(self.probabilities, self.frame.bounds, rules, layout)
         return laid_out.model_copy(update={"tissue_mm2": tissue_mm2}).with_outlines(*traced)
 
     def with_outlines(
