@@ -63,6 +63,6 @@ EvidenceMm2 = Annotated[
     ),
 ]
 PatchMm2 = Annotated[
-    float, typer.Option(help="A smaller patch of one pattern takes its neighbour's.", rich_help_panel=_RULES)
+    float, typer.Option(help="A smaller patch of a pattern upgrades nothing.", rich_help_panel=_RULES)
 ]
 JoinMm = Annotated[float, typer.Option(help="Closer foci are one lesion.", rich_help_panel=_RULES)]

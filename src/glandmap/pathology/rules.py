@@ -25,7 +25,7 @@ class Rules(Record):
     speck_mm2: NonNegativeFloat = defaults.SPECK_MM2
     # A focus that is nowhere confident is a lesion once it has this much area, weighted by certainty.
     evidence_mm2: NonNegativeFloat = defaults.EVIDENCE_MM2
-    # A smaller patch of one predicted pattern takes its neighbour's.
+    # A smaller patch of a predicted pattern upgrades nothing.
     patch_mm2: NonNegativeFloat = defaults.PATCH_MM2
     # In a prostatectomy, foci closer than this are one lesion.
     join_mm: NonNegativeFloat = defaults.JOIN_MM

@@ -36,7 +36,7 @@ def outline_positive(
 
 
 def fused(polygons: Sequence[Polygon]) -> MultiPolygon:
-    """Unite polygons. Snapping to a nanometre closes the hairline cracks between those that were cut apart."""
+    """Unite polygons. Snapping to a nanometre closes the hairline cracks that cutting them left."""
     shapes = np.array(polygons, object)
     groups = connected_groups(len(shapes), shapely.STRtree(shapes).query(shapes, "dwithin", 0.01).T.tolist())
     united = (

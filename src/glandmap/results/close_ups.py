@@ -18,7 +18,7 @@ from glandmap.slides import Slide
 WHOLE_PX = 600
 FIELD_PX = 480
 FIELD_UM = 480.0
-# Each adds about 300 kB to a report.
+# Pictures are most of a report's size.
 MOST_CLOSE_UPS = 12
 
 
@@ -34,8 +34,7 @@ def close_ups(result: SlideResult) -> tuple[list[CloseUp], list[tuple[Suspicious
 
     If the slide has moved or changed, they show what the stored overview can.
     """
-    named = {lesion.number for lesion in (result.index_lesion, result.higher_speck) if lesion}
-    lesions = [each for each in result.lesions if each.number <= MOST_CLOSE_UPS or each.number in named]
+    lesions = leading_lesions(result, MOST_CLOSE_UPS)
     foci = result.suspicious[:MOST_CLOSE_UPS]
 
     def taken(slide: Slide | None) -> tuple[list[CloseUp], list[tuple[Suspicious, Picture]]]:
@@ -50,6 +49,12 @@ def close_ups(result: SlideResult) -> tuple[list[CloseUp], list[tuple[Suspicious
     return taken(None)
 
 
+def leading_lesions(result: SlideResult, count: int) -> list[Lesion]:
+    """Return so many of the largest lesions, and any other that the headline speaks of."""
+    named = {lesion.number for lesion in (result.index_lesion, result.higher_speck) if lesion}
+    return [lesion for lesion in result.lesions if lesion.number <= count or lesion.number in named]
+
+
 def framing(geometry: BaseGeometry, bounds: RegionUm) -> RegionUm:
     """Return the part of a slide that shows a geometry with some of its surroundings."""
     left, top, right, bottom = geometry.bounds
@@ -57,10 +62,13 @@ def framing(geometry: BaseGeometry, bounds: RegionUm) -> RegionUm:
     return RegionUm(left, top, right - left, bottom - top).grown(margin_um).moved_into(bounds)
 
 
-def _around(mark: Marked, result: SlideResult, slide: Slide | None, longest_px: int) -> Picture:
+def square_around(mark: Marked, bounds: RegionUm) -> RegionUm:
     centre, (left, top, right, bottom) = mark.outline.envelope.centroid, mark.outline.bounds
-    half_um = max(right - left, bottom - top) / 2
-    region = framing(centre.buffer(half_um, cap_style="square"), result.frame.bounds)
+    return framing(centre.buffer(max(right - left, bottom - top) / 2, cap_style="square"), bounds)
+
+
+def _around(mark: Marked, result: SlideResult, slide: Slide | None, longest_px: int) -> Picture:
+    region = square_around(mark, result.frame.bounds)
     overview_will_do = max(region.width, region.height) / result.overview_mpp >= longest_px
     if slide is None or overview_will_do:
         return Picture.from_raster(result.overview, result.overview_mpp, region, longest_px)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from glandmap.geometry import UM_PER_MM, RegionUm
 from glandmap.labels import Cover
 from glandmap.pathology import Marked
-from glandmap.results.close_ups import MOST_CLOSE_UPS, close_ups, framing
+from glandmap.results.close_ups import MOST_CLOSE_UPS, close_ups, framing, leading_lesions
 from glandmap.results.drawing import HEAT_COLOURS, Picture
 from glandmap.results.pages import render_page
 from glandmap.results.result import SlideResult
@@ -60,9 +60,7 @@ def render_report(result: SlideResult) -> str:
 
 def listing(result: SlideResult, picture: Picture) -> dict[str, object]:
     """Return the lesions and foci that a page lists, its legend's labels, and the pins on its picture."""
-    named = {lesion.number for lesion in (result.index_lesion, result.higher_speck) if lesion}
-    lesions = [each for each in result.lesions if each.number <= MOST_LISTED or each.number in named]
-    foci = result.suspicious[:MOST_LISTED]
+    lesions, foci = leading_lesions(result, MOST_LISTED), result.suspicious[:MOST_LISTED]
     if result.cores:
         pins = [Pin(text, picture.percent(*place)) for text, place in _core_places(result)]
     else:

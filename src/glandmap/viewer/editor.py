@@ -7,9 +7,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from glandmap.errors import FileError, UsageError, blaming
+from glandmap.locking import locked
 from glandmap.results import SlideResult, load_result
 from glandmap.results.corrections import CORRECTIONS, Corrections, Edit, read_corrections, write_corrections
 from glandmap.results.file_names import RESULT
@@ -65,7 +64,7 @@ class Editor:
 
     def apply(self, decision: Decision) -> Snapshot:
         """Carry out a decision. It is on disk when this returns."""
-        with self._lock, blaming(self.folder, "written"), FileLock(self.folder / ".corrections.lock"):
+        with self._lock, blaming(self.folder, "written"), locked(self.folder / ".corrections.lock"):
             before = self._catch_up()
             if decision.concerns_whole_slide and decision.seen != before.version:
                 raise ConflictError
