@@ -17,9 +17,6 @@ _SPECIMENS = {
     Specimen.PROSTATECTOMY: "(radical_?)?prostatectomy|rp|whole_?mount",
     Specimen.BIOPSY: "(needle_?|core_?)*biops(y|ies)|(needle_?)?cores?|bx",
 }
-PATH_ALIASES = dict.fromkeys(
-    ["file", "filename", "file name", "file path", "image path", "slide path"], "path"
-)
 
 
 @dataclass(frozen=True)

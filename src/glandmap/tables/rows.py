@@ -11,8 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from glandmap.errors import FileError, GlandmapWarning, naming
-from glandmap.tables.headings import column_key, refuse_misspelt
+from glandmap.errors import FileError, GlandmapWarning
+from glandmap.tables.headings import column_key
 
 _MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "-", "–", "—"})
 _YES = frozenset({"1", "1.0", "true", "yes", "y", "x"})
@@ -143,13 +143,6 @@ class Table(Sequence[Row]):
 
     def __iter__(self) -> Iterator[Row]:
         return iter(self._rows)
-
-    def refuse_misspelt(self, columns: Collection[str], **_: object) -> None:
-        with naming(self.path):
-            refuse_misspelt(
-                sorted(set(columns) - set(self.columns)),
-                [self.heading(name) for name in self.unused if name not in columns],
-            )
 
     def heading(self, column: str) -> str:
         """Return a column's heading as it was written."""
