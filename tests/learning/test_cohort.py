@@ -110,6 +110,11 @@ def test_a_misspelt_column_is_not_taken_for_a_group(cohort, column):
         cohort("a.png,G3,1", header=f"path,label,{column}")
 
 
+@pytest.mark.parametrize("column", ["annotator", "study", "side", "slice", "patient_age"])
+def test_any_other_column_is_a_group(cohort, column):
+    assert cohort("a.png,G3,2,x", header=f"path,label,mpp,{column}")[0].groups == {column: "x"}
+
+
 def test_a_table_without_labels_is_refused(cohort):
     with pytest.raises(FileError, match="no column named 'label' or 'annotations'"):
         cohort("a.png,G3", header="path,grade")

@@ -121,7 +121,7 @@ def test_a_map_colours_each_call_as_its_legend_says(run):
 
 @pytest.mark.parametrize("heading", ["Site", "Case"])
 def test_a_column_is_left_out_by_its_own_heading(run, heading):
-    cells = [{heading: "AB"[number % 2], "patient": f"P{number}"} for number in range(4)]
+    cells = [{heading: "AB"[number % 2]} for number in range(4)]
     _, out = run(noisy_slides(4), "--leave-out", heading, cells=cells)
     assert f"Leave one {heading.lower()} out" in (out / "report.html").read_text(encoding="utf-8")
 

@@ -8,12 +8,12 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 @pytest.fixture
 def table(tmp_path):
-    def read(columns, optional, aliases=None):
+    def read(columns, optional):
         """Each column is given as its cells with spaces between. The paths are a, b, c and so on."""
         cells = [column.split() for column in columns.values()]
         lines = [["path", *columns], *zip("abcdef", *cells, strict=False)]
         (tmp_path / "t.csv").write_text("\n".join(map(",".join, lines)), encoding="utf-8")
-        return read_table(tmp_path / "t.csv", required=["path"], optional=optional, aliases=aliases)
+        return read_table(tmp_path / "t.csv", required=["path"], optional=optional)
 
     return read
 
@@ -21,7 +21,7 @@ def table(tmp_path):
 @pytest.fixture
 def cases(table):
     def read(columns):
-        found = sections_by_case(table(columns, ["case", "position_mm"], {"patient": "case"}))
+        found = sections_by_case(table(columns, ["case", "position_mm"]))
         return ["".join(row.text("path") for row in rows) for rows in found]
 
     return read
@@ -49,6 +49,11 @@ def test_a_column_that_may_tell_patients_apart_is_refused_by_name(cases, heading
 def test_patients_are_seen_under_a_heading_in_any_language(cases):
     with pytest.raises(FileError, match="column 'Hasta' that may tell patients apart"):
         cases({"Hasta": "H01 H01 H02 H02"})
+
+
+def test_a_number_for_each_slide_does_not_split_a_case(cases):
+    with pytest.raises(FileError, match="'Accession' that may make each section a case"):
+        cases({"Accession": "S1-A S1-B S1-C"})
 
 
 def test_one_case_cannot_hold_two_patients(cases):
@@ -79,6 +84,7 @@ def test_each_case_has_its_own_order(cases):
         {"Level": "1 1 2"},
         {"Slice": "1 2 3", "Order": "2 1 3"},
         {"Side": "L R L"},
+        {"position_mm": "0 4 8", "Side": "L R L"},
         {"Quadrant": "1 2 3"},
         {"piece": "LA RA LP"},
         {"Where": "left right left"},
@@ -100,6 +106,7 @@ def test_an_order_or_a_side_that_cannot_be_used_is_refused_by_name(cases, column
         {"slide_id": "1043 1002 1007 1100"},
         {"Age": "61 61 61 61"},
         {"case": "1 1 1 1", "MRN": "70 70 70 70"},
+        {"Patient": "p p p p", "Accession": "S1-A S1-B S1-C S1-D"},
         {"position_mm": "0 0 4 4", "Side": "L R L R"},
     ],
 )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from glandmap.annotations.drawing import Mark, hex_colour
-from glandmap.errors import FileError, UsageError
+from glandmap.errors import UsageError
 from glandmap.files import StrPath
 from glandmap.labels import Label
 from glandmap.tables import Problems, name_key, read_table
@@ -118,11 +118,9 @@ def _target(label: str) -> Meaning | None:
 
 
 def _read_label_file(path: StrPath) -> LabelMap:
-    table = read_table(path, required=["label"], optional=_KEY_COLUMNS)
+    table = read_table(path, required=["label"], one_of=_KEY_COLUMNS)
     table.warn_unused()
     columns = [column for column in _KEY_COLUMNS if column in table.columns]
-    if not columns:
-        raise FileError(path, "has no column named 'name', 'colour' or 'value'")
     problems = Problems(path)
     entries: dict[str, Meaning] = {}
     for row in table:

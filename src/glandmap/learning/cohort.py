@@ -30,14 +30,14 @@ from glandmap.tables import (
     TABLE_SUFFIXES,
     Problems,
     Row,
-    Table,
     column_key,
     name_key,
     read_table,
     refuse_unread_patients,
 )
 
-_OPTIONAL = ("patient", "label", "annotations", "labels", "mpp", "unmarked")
+_MARKINGS = ("label", "annotations", "labels")
+_OPTIONAL = ("patient", "labels", "mpp", "unmarked")
 
 
 class Unmarked(StrEnum):
@@ -104,21 +104,15 @@ class Cohort(Sequence[CohortRow]):
 
 def read_cohort(path: StrPath, *, labels: LabelSource = None) -> Cohort:
     """Read a cohort table and check it, with every file that it names. One error lists all the problems."""
-    table = _read_table(path)
-    group_columns = tuple(column for column in table.columns if column not in ("path", *_OPTIONAL))
+    table = read_table(path, required=["path"], one_of=_MARKINGS, optional=_OPTIONAL)
+    refuse_unread_patients(table, others_are_groups=True)
+    group_columns = tuple(
+        column for column in table.columns if column not in ("path", *_MARKINGS, *_OPTIONAL)
+    )
     reader = _RowReader(read_label_map(labels), group_columns, Problems(path))
     rows = [row for cells in track(table, "Checking the cohort", len(table)) if (row := reader.read(cells))]
     reader.problems.raise_any()
     return Cohort(table.path, tuple(rows), group_columns, column_key(table.heading("patient")))
-
-
-def _read_table(path: StrPath) -> Table:
-    table = read_table(path, required=["path"], optional=_OPTIONAL, aliases={"case": "patient"})
-    if not {"label", "annotations", "labels"} & set(table.columns):
-        found = ", ".join(table.columns)
-        raise FileError(table.path, f"has no column named 'label' or 'annotations' (found: {found})")
-    refuse_unread_patients(table, others_are_groups=True)
-    return table
 
 
 def _label_column(cells: Row) -> str:
@@ -198,7 +192,7 @@ def _label(cells: Row, label_map: LabelMap) -> Label | None:
         raise cells.fault(column, "is given beside annotations; keep one of the two")
     if text is None:
         if not cells.text("annotations"):
-            column = next(name for name in ("label", "annotations", "labels") if name in cells.table.columns)
+            column = next(name for name in _MARKINGS if name in cells.table.columns)
             raise cells.fault(column, "is empty; each row needs a label or annotations")
         return None
     # Of a whole image, "negative" says that it is benign. Of an outline, it may name a stain's result.

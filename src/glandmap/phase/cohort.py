@@ -11,8 +11,7 @@ from glandmap.phase.outlines import Drawing, refuse_mixed_masks
 from glandmap.results.fingerprints import fingerprint
 from glandmap.tables import Problems, Row, name_key, read_table, refuse_unread_patients
 
-GROUP_ALIASES = {"case": "patient"}
-_ALIASES = {**GROUP_ALIASES, "image": "path", "phase": "path", "glands": "annotations"}
+_ALIASES = {"image": "path", "phase": "path", "glands": "annotations"}
 _CALIBRATION = ("mpp", "scale", "background")
 _OPTIONAL = ("annotations", "annotation_points", "regions", "region_points", "patient", "core", "diagnosis")
 

@@ -15,7 +15,7 @@ from glandmap.glands import FEATURE_NAMES, Mask
 from glandmap.labels import Label
 from glandmap.learning.folds import assign_folds
 from glandmap.models.classifiers import Linear
-from glandmap.phase.cohort import GROUP_ALIASES, group_of
+from glandmap.phase.cohort import group_of
 from glandmap.phase.logistic import Matrix, fit_logistic
 from glandmap.tables import Problems, Row, read_table, refuse_unread_patients
 
@@ -76,9 +76,7 @@ class GradedRegions:
 
 def read_graded_regions(path: StrPath) -> GradedRegions:
     """Read a table with the columns `core`, `grade` and the 11 features, and perhaps `patient`."""
-    table = read_table(
-        path, required=["core", "grade", *FEATURE_NAMES], optional=["patient"], aliases=GROUP_ALIASES
-    )
+    table = read_table(path, required=["core", "grade", *FEATURE_NAMES], optional=["patient"])
     refuse_unread_patients(table)
     table.warn_unused(but=["region"])
     problems = Problems(path)

@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 
 from glandmap.errors import FileError
 from glandmap.tables.headings import (
+    IDENTITIES,
     ORDER,
     PATIENT,
     PATIENT_ID,
@@ -28,35 +29,28 @@ _RANK = re.compile(r"(?P<stem>.*?)(?:(?P<number>\d{1,9})(?:[.,]0+)?|\b(?P<letter
 def sections_by_case(table: Table) -> list[list[Row]]:
     """Return the rows of each `case`, sorted by any column of their order, and name the unused columns."""
     cases = _split(table)
-    columns = [column for column in table.unused if listed_as(table.heading(column)) != "mri_slice"]
-    columns = [column for column in columns if table.heading(column) not in REMARK]
+    columns = [column for column in table.unused if _may_matter(table.heading(column))]
     for column in columns:
         if any(_holds_patients(column, rows) for rows in cases):
             raise _refusal(table, column, "may tell patients apart, within one case", "name it 'case'")
+    _refuse_sides(columns, cases)
     ordering = None
     if not all(row.text("position_mm") for row in table):
-        for column in columns:
-            if table.heading(column) in SIDE or _all_match(_SIDE, table, column):
-                advice = "give the pieces of one section the same position_mm"
-                raise _refusal(
-                    table, column, "may name a side, but each row counts as a whole section", advice
-                )
         ordering = next((column for column in columns if table.heading(column) in ORDER), None)
         cases = [_sorted(ordering, rows) for rows in cases] if ordering else cases
-        for column in columns:
-            if table.heading(column) in PERHAPS_ORDER and any(_disagrees(column, rows) for rows in cases):
-                cause = "may give the sections another order"
-                raise _refusal(table, column, cause, "sort the rows by it, or give each a position_mm")
+        _refuse_other_orders(columns, cases)
     table.warn_unused(but=[ordering])
     return cases
 
 
 def refuse_unread_patients(table: Table, *, others_are_groups: bool = False) -> None:
     """Stop if validation could put a patient on both sides of a split, for want of a known heading."""
-    for column in () if "patient" in table.columns else table.unused:
+    if "patient" in table.columns and listed_as(table.heading("patient")) == "patient":
+        return
+    for column in table.unused:
         heading, counts = table.heading(column), Counter(_cells(table, column))
         gathers = heading in PERHAPS_PATIENT and 1 < len(counts) < counts.total()
-        if heading in PATIENT_ID or (gathers and not others_are_groups):
+        if not listed_as(heading) and (heading in PATIENT_ID or (gathers and not others_are_groups)):
             raise _refusal(table, column, "may name the patient", "name it 'patient'")
 
 
@@ -73,7 +67,33 @@ def _split(table: Table) -> list[list[Row]]:
     for row in cases.get("", []) if len(cases) > 1 else []:
         problems.add(row.fault("case", "is empty; name the case in every row"))
     problems.raise_any()
+    if listed_as(table.heading("case")) == "accession" and len(cases) == len(table) > 2:
+        raise _refusal(table, "case", "may make each section a case of its own", "name it 'case'")
     return list(cases.values())
+
+
+def _may_matter(heading: str) -> bool:
+    return heading not in REMARK and listed_as(heading) != "mri_slice"
+
+
+def _refuse_sides(columns: Sequence[str], cases: Sequence[Sequence[Row]]) -> None:
+    """Pieces that share a position are already one section, so their sides do no harm."""
+    table = cases[0][0].table
+    positions = (_cells(rows, "position_mm") for rows in cases)
+    if any(len(set(cells)) < len(cells) for cells in positions):
+        return
+    for column in columns:
+        if table.heading(column) in SIDE or _all_match(_SIDE, table, column):
+            cause = "may name a side, but each row counts as a whole section"
+            raise _refusal(table, column, cause, "give the pieces of one section the same position_mm")
+
+
+def _refuse_other_orders(columns: Sequence[str], cases: Sequence[Sequence[Row]]) -> None:
+    table = cases[0][0].table
+    for column in columns:
+        if table.heading(column) in PERHAPS_ORDER and any(_disagrees(column, rows) for rows in cases):
+            cause = "may give the sections another order"
+            raise _refusal(table, column, cause, "sort the rows by it, or give each a position_mm")
 
 
 def _cells(rows: Sequence[Row], column: str) -> list[str]:
@@ -90,7 +110,9 @@ def _holds_patients(column: str, rows: Sequence[Row]) -> bool:
     heading, distinct = table.heading(column), len(set(cells))
     if distinct < 2:
         return False
-    if heading in PATIENT or listed_as(heading) in ("patient", "case"):
+    if listed_as(heading) == "accession":
+        return distinct < len(rows) or distinct == 2  # some laboratories give each slide its own
+    if heading in PATIENT or listed_as(heading) in IDENTITIES:
         return True
     if "case" in table.columns or heading in ORDER:
         return False

@@ -21,7 +21,8 @@ _SPELLINGS = {
         f"({_PERSON}|pat|pt|subj)s?({_ID})?|({_ID})({_PERSON})|pid|mrn|medicalrecord({_ID})?"
         f"|(hospital|nhs)(no|number)"
     ),
-    "case": f"(case|fall|accession)({_ID})?|cases|study(id|no|nr|number)",
+    "case": f"(case|fall)({_ID})?|cases",
+    "accession": f"accession({_ID})?|study(id|no|nr|number)",
     "core": f"core({_ID})?",
     "mpp": "mpp|(um|μm|microns?)(per)?(px|pixel)",
     "specimen": "specimen(type|kind)?",
@@ -35,10 +36,10 @@ _SPELLINGS = {
     "name": "name|class",
     "grade": "grade|pattern",
 }
-# A table may well have two of these, such as a patient's number and name. The first is read.
-_REPEATABLE = ("patient", "case")
+# Each of these stands in for the others, the earlier first. A table may well have several, so one is read.
+IDENTITIES = ("patient", "case", "accession")
 # "mpp_um" means mpp, but "patient_age" and "cores_positive" are columns in their own right.
-_NO_STEM = (*_REPEATABLE, "path", "label", "labels", "specimen", "core", "cores", "levels", "name", "value")
+_NO_STEM = (*IDENTITIES, "path", "label", "labels", "specimen", "core", "cores", "levels", "name", "value")
 _STEMS = {"annotations": "annotation|outline", "position_mm": "position"}
 
 
@@ -95,10 +96,12 @@ def name_columns(headings: Sequence[str], wanted: Collection[str], aliases: Mapp
     columns = [column_key(heading) for heading in headings]
     meanings = [listed_as(heading) or key for heading, key in zip(headings, columns, strict=True)]
     for name in wanted:
-        for meaning in (name, *(alias for alias, target in aliases.items() if target == name)):
+        stand_ins = [alias for alias, target in aliases.items() if target == name]
+        for meaning in (name, *stand_ins, *(IDENTITIES if name in IDENTITIES else ())):
             if name not in columns and meaning in meanings:
                 spelt = [index for index, found in enumerate(meanings) if found == meaning]
-                for index in spelt[:1] if meaning in _REPEATABLE else spelt:
+                spelt.sort(key=lambda index: "name" in columns[index])  # two patients may share a name
+                for index in spelt[:1] if meaning in IDENTITIES else spelt:
                     columns[index] = name
     return columns
 

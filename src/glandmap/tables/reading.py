@@ -25,18 +25,19 @@ def read_table(
     path: StrPath,
     *,
     required: Collection[str] = (),
+    one_of: Collection[str] = (),
     optional: Collection[str] = (),
     aliases: Mapping[str, str] | None = None,
 ) -> Table:
     """Read the table whose header holds the `required` columns, under any of their usual headings.
 
-    A heading that looks like a misspelt `optional` column is an error. `aliases` maps other columns to
-    yours, and holds only where yours is absent.
+    It must also hold at least `one_of`. A heading that looks like a misspelt `optional` column is an error.
+    `aliases` maps other columns to yours, and holds only where yours is absent.
     """
     path = Path(path)
     renamed = {column_key(alias): column_key(name) for alias, name in (aliases or {}).items()}
-    needed = [column_key(name) for name in required]
-    wanted = list(dict.fromkeys([*needed, *map(column_key, optional), *renamed.values()]))
+    needed, choices, extras = (list(map(column_key, names)) for names in (required, one_of, optional))
+    wanted = list(dict.fromkeys([*needed, *choices, *extras, *renamed.values()]))
     headers = []
     try:
         for lines in _readings(path):
@@ -53,7 +54,8 @@ def read_table(
         if not headers:
             raise FileError(path, "is empty")
         _, headings, columns, body = max(headers, key=lambda header: header[0])
-        if missing := [name for name in needed if name not in columns]:
+        absent = [name for name in needed if name not in columns]
+        if missing := absent or (choices if set(choices).isdisjoint(columns) else []):
             found = ", ".join(filter(None, columns))[:300]
             raise FileError(path, f"has no column named {' or '.join(map(repr, missing))} (found: {found})")
         table = Table(path, headings, columns, wanted, _closed(path, body))
@@ -62,7 +64,7 @@ def read_table(
     if not table:
         raise FileError(path, "has a header but no rows")
     with naming(path):
-        refuse_misspelt([name for name in wanted if name not in columns], map(table.heading, table.unused))
+        refuse_misspelt([name for name in extras if name not in columns], map(table.heading, table.unused))
     return table
 
 
