@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 import pytest
 import shapely
+from hypothesis import given
+from hypothesis import strategies as st
 from shapely import affinity
 
 import glandmap
@@ -13,6 +15,7 @@ from tests.support.results import Cut, cut_result, disc, painted_result
 from tests.support.review import box
 from tests.support.slides import write_tiff
 
+COUNTS = st.sampled_from([None, None, 1, 2, 5])
 CORE = box(-4, -0.35, 4, 0.35)
 SECTION = affinity.scale(disc(0, 0, 2), 1.2, 1)
 ARC = shapely.LineString([(6000 + 3000 * np.cos(a), 4500 + 3000 * np.sin(a)) for a in np.linspace(0, 6.3)])
@@ -112,7 +115,7 @@ def test_different_sections_of_one_shape_both_count():
 
 
 @pytest.mark.parametrize(
-    ("anatomies", "given", "levels_of_cores"),
+    ("anatomies", "counts", "levels_of_cores"),
     [
         ((0, 0, 0), {"levels": 1}, [1, 1, 1]),
         ((0, 0, 0), {"cores": 3}, [1, 1, 1]),
@@ -122,9 +125,9 @@ def test_different_sections_of_one_shape_both_count():
         ((0, 1, 2, 3), {"cores": 2, "levels": 2}, [2, 2]),
     ],
 )
-def test_given_counts_overrule_what_is_seen(anatomies, given, levels_of_cores):
+def test_given_counts_overrule_what_is_seen(anatomies, counts, levels_of_cores):
     cuts = [Cut(CORE, (6, 1 + 2 * index), anatomy) for index, anatomy in enumerate(anatomies)]
-    result = cut_result(cuts, **given)
+    result = cut_result(cuts, **counts)
     assert ([core.levels for core in result.cores], result.notices) == (levels_of_cores, [])
 
 
@@ -134,6 +137,29 @@ def test_a_given_count_parts_cores_that_lie_in_line_and_says_so_if_none_can_be_p
     assert sorted(lengths_mm) == pytest.approx([4, 4.7], abs=0.2)
     (notice,) = painted_result(tissue=box(1, 1, 5, 1.7), cores=2).notices
     assert notice.code == "count_not_found"
+
+
+@given(st.integers(0, 10**6), st.sampled_from(["auto", "biopsy"]), COUNTS, COUNTS)
+def test_any_tissue_gives_a_result_that_loses_no_cancer(seed, specimen, cores, levels):
+    random = np.random.default_rng(seed)
+    lines = shapely.linestrings(
+        random.uniform(-200, 4000, (random.integers(6), 1, 2)) + random.normal(0, 700, (2, 2))
+    )
+    tissue = shapely.union_all(shapely.buffer(lines, random.uniform(15, 400, len(lines))))
+    everywhere = [(4, box(0, 0, 5, 4))]
+    result = painted_result(
+        everywhere,
+        tissue=tissue,
+        size_mm=(5, 4),
+        specimen=specimen,
+        cores=cores,
+        levels=levels,
+        speck_mm2=0,
+        evidence_mm2=0,
+    )
+    outlined_mm2 = sum(outline.area for outline in result.outlines.values()) / 1e6
+    assert outlined_mm2 == pytest.approx(result.tissue_outline.area / 1e6, abs=0.01)
+    assert all(0 <= core.cancer_length_mm <= core.length_mm for core in result.cores)
 
 
 def test_the_real_biopsy_is_one_core_however_many_levels_of_it_a_slide_holds(real_data, tmp_path):

@@ -1,6 +1,8 @@
 """What `map` prints and writes about painted maps, whose answers are known, and what each option does."""
 
+import base64
 import html
+import io
 import json
 import re
 from dataclasses import replace
@@ -8,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import shapely
+import tifffile
 from PIL import Image
 
 import glandmap
@@ -121,6 +124,19 @@ def test_exports_hold_each_outline_in_its_place_under_its_own_name(run_map):
     assert yellow > orange > maroon
     cyan = (overlay[..., 1] - overlay[..., 0] > 150).nonzero()
     assert np.mean(cyan, axis=1) * MPP == pytest.approx((1200, 1900), abs=20)
+
+
+def test_every_output_has_its_headings_pictures_and_channels_in_order(run_map):
+    run = run_map(MIXED)
+    assert "Gleason score Grade group Pattern 3, % Pattern 4, % Pattern 5, %" in run.report
+    first_picture = re.search(r'<img src="data:image/jpeg;base64,(.*?)"', run.read("a/report.html"))[1]
+    rgb = np.asarray(Image.open(io.BytesIO(base64.b64decode(first_picture))), int)
+    red, _, blue = rgb[len(rgb) // 4, rgb.shape[1] // 4]
+    assert red - blue > 100
+    channels = tifffile.imread(run.folder / "a/probabilities.ome.tif")
+    assert channels[1:4, 10, [4, 20, 35]] == pytest.approx(np.eye(3), abs=1e-5)
+    with Viewer(run.folder) as viewer:
+        assert "Index lesion 4+5 = 9 grade group 5" in text_of(Tab(viewer.url).look()["panel"])
 
 
 def test_no_lesion_is_said_alone_only_without_a_suspicious_focus(run_map):
