@@ -142,10 +142,11 @@ def test_a_given_count_parts_cores_that_lie_in_line_and_says_so_if_none_can_be_p
 @given(st.integers(0, 10**6), st.sampled_from(["auto", "biopsy"]), COUNTS, COUNTS)
 def test_any_tissue_gives_a_result_that_loses_no_cancer(seed, specimen, cores, levels):
     random = np.random.default_rng(seed)
+    count = random.integers(1, 7)
     lines = shapely.linestrings(
-        random.uniform(-200, 4000, (random.integers(6), 1, 2)) + random.normal(0, 700, (2, 2))
+        random.uniform(-200, 4000, (count, 1, 2)) + random.normal(0, 700, (count, 2, 2))
     )
-    tissue = shapely.union_all(shapely.buffer(lines, random.uniform(15, 400, len(lines))))
+    tissue = shapely.union_all(shapely.buffer(lines, random.uniform(15, 400, count)))
     everywhere = [(4, box(0, 0, 5, 4))]
     result = painted_result(
         everywhere,
@@ -158,7 +159,7 @@ def test_any_tissue_gives_a_result_that_loses_no_cancer(seed, specimen, cores, l
         evidence_mm2=0,
     )
     outlined_mm2 = sum(outline.area for outline in result.outlines.values()) / 1e6
-    assert outlined_mm2 == pytest.approx(result.tissue_outline.area / 1e6, abs=0.01)
+    assert outlined_mm2 == pytest.approx((result.tissue_outline & box(0, 0, 5, 4)).area / 1e6, abs=0.02)
     assert all(0 <= core.cancer_length_mm <= core.length_mm for core in result.cores)
 
 

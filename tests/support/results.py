@@ -43,6 +43,7 @@ def painted_result(tumours=(), *, tissue=None, size_mm=(12, 9), mpp=0.5, slide=N
     frame = PixelFrame(round(size_mm[0] * 1000 / mpp), round(size_mm[1] * 1000 / mpp), mpp, mpp)
     probabilities = painted_map(frame, tumours, tissue)
     source = Source.of(slide) if slide else Source(path="absent.svs", size_bytes=0, modified_ns=0)
+    means = dict(zip("345", map(probabilities.mean, probabilities.patterns), strict=True))
     if overview is None:
         overview = np.where(probabilities.tissue[..., None] > 0.5, (225, 160, 200), 244).astype(np.uint8)
     result = SlideResult(
@@ -52,9 +53,7 @@ def painted_result(tumours=(), *, tissue=None, size_mm=(12, 9), mpp=0.5, slide=N
         mpp=mpp,
         tissue_mm2=probabilities.tissue_mm2,
         mean_cancer_probability=probabilities.mean(probabilities.cancer),
-        mean_pattern_probability=dict(
-            zip("345", map(probabilities.mean, probabilities.patterns), strict=True)
-        ),
+        mean_pattern_probability=means if probabilities.tissue_mm2 else None,
         not_assessed=NotAssessed(unreadable_mm2=0, blurred_mm2=0, ink_mm2=0),
         unfamiliar_mm2=0,
         source=source,
