@@ -113,7 +113,7 @@ def _saved_entry(folder: Path, _: Stamp) -> dict[str, Any]:
     try:
         return _listed(read_record(folder))
     except (FileError, KeyError):
-        return {"name": folder.name, "status": "failed", "review": "", "notices": []}
+        return {"name": folder.name, "status": "failed", "review": "", "notices": [], "suspicious": 0}
 
 
 def _listed(record: dict[str, Any]) -> dict[str, Any]:
