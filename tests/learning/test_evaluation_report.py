@@ -99,7 +99,7 @@ def test_the_report_tables_and_console_give_the_figures_at_the_chosen_threshold(
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "2-fold, grouped by patient" in page
     assert "<b>0.3</b>threshold" in page
-    assert "no interval" not in page
+    assert "No interval" not in page
     assert re.search(r'<img src="data:image/[^"]{2000,}" alt="ROC', page)
 
 
@@ -135,7 +135,9 @@ def test_one_benign_region_gives_no_interval_and_says_why(tmp_path):
     for measure in ("auc", "auprc", "false_positive_rate"):
         assert (found[f"{measure}_interval_95"], found["why_no_interval"][measure]) == (None, why)
     assert found["false_negative_rate_interval_95"]
-    assert f"fisher, AUC: no interval, because {why}." in evaluation.save(tmp_path / "out").read_text("utf-8")
+    assert f"No interval for AUC, AU-PRC, False-positive rate: {why}." in evaluation.save(
+        tmp_path / "out"
+    ).read_text("utf-8")
     assert read_rows(tmp_path / "out/methods.csv")[0]["why_no_interval"] == why
 
 
@@ -144,7 +146,11 @@ def test_one_benign_region_gives_no_interval_and_says_why(tmp_path):
     [(4, 1, "only 4 patients have benign regions"), (6, 50, "the draws give one value")],
 )
 def test_few_patients_or_a_faultless_sample_give_no_interval(run, patients, effect, why):
-    printed, out = run(noisy_slides(patients, effect=effect), "--method", "logistic")
+    sites = [{"site": "AB"[number < 2]} for number in range(patients)]
+    printed, out = run(noisy_slides(patients, effect=effect), "--method", "logistic", cells=sites)
+    assert (out / "report.html").read_text("utf-8").count(
+        "No interval for the AUC of B: only 2 patients"
+    ) == 1
     assert f"(no interval: {why}" in printed
     assert {row["low_95"] for row in read_rows(out / "tests.csv")} == {""}
 

@@ -13,10 +13,12 @@ from sklearn.preprocessing import StandardScaler
 
 from glandmap import phase
 from glandmap.errors import FileError, UnusableError
+from glandmap.geometry import PixelFrame
 from glandmap.glands import FEATURE_NAMES, Part, morphology
 from glandmap.phase.bundled.__main__ import refit
 from glandmap.phase.graded import read_graded_regions
 from glandmap.phase.logistic import NO_PENALTY, fit_logistic
+from glandmap.phase.outlines import Drawing
 from glandmap.tables import read_table, write_csv
 from tests.support.phase import in_pixels, write_feature_table, write_outlines, write_tiff
 
@@ -48,6 +50,16 @@ def test_only_cancer_with_enough_glands_is_graded(cli, tmp_path, image, model, c
     assert (small["pattern_4_probability"], five["pattern_4_probability"]) == (None, None)
     assert "too little tissue" in small["message"]
     assert "pattern 5" in five["message"]
+
+
+def test_an_exclusion_is_a_hole_in_a_region_but_a_lumen_is_not(tmp_path):
+    drawn = (
+        ("G4", shapely.box(0, 0, 100, 100)),
+        ("Exclusion", shapely.box(0, 0, 50, 50)),
+        ("lumen", shapely.box(60, 60, 70, 70)),
+    )
+    regions = Drawing(write_outlines(tmp_path / "r.geojson", *drawn), labels={"Exclusion": "ignore"})
+    assert [region.geometry.area for region in regions.cancer_regions(PixelFrame(200, 200, 1, 1))] == [7500]
 
 
 def test_grading_needs_to_be_told_where_the_cancer_is(cli, tmp_path, image, model):

@@ -1,5 +1,6 @@
 """The outlines of one file, with their labels, and their place on a slide."""
 
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +16,7 @@ from glandmap.annotations.names import Ignore, LabelMap, Meaning, listed, may_be
 from glandmap.annotations.polygons import repaired, union
 from glandmap.annotations.raster import rasterise_window
 from glandmap.annotations.shapes import Shape, unions, without_overlaps
-from glandmap.errors import FileError
+from glandmap.errors import FileError, GlandmapWarning
 from glandmap.geometry import UM2_PER_MM2, PixelFrame, Scene
 from glandmap.labels import Cover, Label
 from glandmap.notices import Notice
@@ -97,6 +98,11 @@ class Annotations:
             if names
         ]
 
+    def warn(self) -> None:
+        """Give the notices as warnings, for work whose result has no list of notices."""
+        for notice in self.notices():
+            warnings.warn(notice.message, GlandmapWarning, stacklevel=2)
+
     def _read(self, marks: Sequence[Mark]) -> list[tuple[str, Meaning | None, Mark]]:
         kinds = {(mark.names, mark.title, mark.hints): mark for mark in marks}
         meanings = {kind: self._labels.interpret(mark) for kind, mark in kinds.items()}
@@ -147,8 +153,11 @@ class Annotations:
             "notices": [notice.model_dump() for notice in self.notices()],
         }
 
-    def shapes_um(self, frame: PixelFrame) -> list[Shape]:
-        """Return each outline that is not ignored, as drawn but cut to the slide's edges."""
+    def shapes_um(self, frame: PixelFrame, *, with_holes: bool = False) -> list[Shape]:
+        """Return each outline that is not ignored, as drawn but cut to the slide's edges.
+
+        `with_holes` adds, without a label, the ignored outlines that take area from larger ones.
+        """
         kept = [entry for entry in self._named if entry[1] is not Ignore.IGNORE]
         placed = self._placed([mark for _, _, mark in kept], frame)
         slide = shapely.box(0, 0, frame.bounds.width, frame.bounds.height)
@@ -159,7 +168,15 @@ class Annotations:
                     self.path, f"has an outline, {listed([name])}, that lies off the slide. {_ASK}"
                 )
             shapes.append(Shape(name, meaning if isinstance(meaning, Label) else None, geometry, mark.title))
-        return shapes
+        return shapes + self._holes_um(frame) if with_holes and not self.mask_size_px else shapes
+
+    def _holes_um(self, frame: PixelFrame) -> list[Shape]:
+        drawn = [*self._named, *self._read(self._drawing.stray_holes)]
+        holes = [
+            (name, mark) for name, meaning, mark in drawn if meaning is Ignore.IGNORE and may_be_hole(name)
+        ]
+        placed = self._placed([mark for _, mark in holes], frame)
+        return [Shape(name, None, geometry) for (name, _), geometry in zip(holes, placed, strict=True)]
 
     def outlines_um(self, frame: PixelFrame) -> dict[Label, MultiPolygon]:
         """Return the area of each label, or stop if a name is not understood.
@@ -169,12 +186,10 @@ class Annotations:
         larger one.
         """
         self.require_labels()
-        shapes = self.shapes_um(frame)
+        shapes = self.shapes_um(frame, with_holes=True)
         if self.mask_size_px:
             return unions((shape.label, shape.geometry) for shape in shapes if shape.label)
-        drawn = [*self._named, *self._read(self._drawing.stray_holes)]
-        holes = [mark for name, meaning, mark in drawn if meaning is Ignore.IGNORE and may_be_hole(name)]
-        return without_overlaps([*shapes, *(Shape("", None, hole) for hole in self._placed(holes, frame))])
+        return without_overlaps(shapes)
 
     def check_on_tissue(self, frame: PixelFrame, tissue: "Tissue") -> None:
         """Stop if the outlines miss the tissue, as those of another slide or another origin do."""

@@ -16,6 +16,8 @@ from glandmap.errors import GlandmapWarning
 _PLAIN_SIGNS = str.maketrans(
     {
         "μ": "u",
+        "α": "alpha",
+        "π": "pi",
         "σ": "sigma",
         "×": "x",
         "–": "-",

@@ -1,7 +1,6 @@
 """The cohort table: which images there are, whose they are, and what is marked on them."""
 
 import math
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -19,7 +18,7 @@ from glandmap.annotations import (
     read_annotations,
     read_label_map,
 )
-from glandmap.errors import FileError, GlandmapWarning, UsageError
+from glandmap.errors import FileError, UsageError
 from glandmap.files import StrPath
 from glandmap.geometry import PixelFrame
 from glandmap.labels import Label
@@ -228,8 +227,7 @@ def _check(annotations: Annotations, frame: PixelFrame | None, unmarked: Unmarke
         raise FileError(annotations.path, cause)
     if frame:
         annotations.shapes_um(frame)
-    for notice in annotations.notices():
-        warnings.warn(notice.message, GlandmapWarning, stacklevel=2)
+    annotations.warn()
 
 
 def _check_repeat(cells: Row, row: CohortRow, first: CohortRow) -> None:

@@ -16,6 +16,7 @@ from glandmap.geometry import PixelFrame
 from glandmap.glands import Part
 from glandmap.labels import Label
 from glandmap.phase.registration import read_registration
+from glandmap.tables import name_key
 
 _PARTS = {
     **dict.fromkeys(["gland", "glands", "epithelium"], Part.GLAND),
@@ -59,7 +60,11 @@ class Drawing:
         ignored = LabelMap({**dict.fromkeys(_PARTS, Ignore.IGNORE), **read_label_map(self.labels).entries})
         annotations = read_annotations(self.path, labels=ignored)
         annotations.require_labels()
-        shapes = [shape for shape in self._placed(annotations, frame) if shape.label is not Label.EPE]
+        shapes = [
+            shape
+            for shape in self._placed(annotations, frame, with_holes=True)
+            if shape.label is not Label.EPE and (shape.label or name_key(shape.name) not in _PARTS)
+        ]
         return [
             replace(shape, geometry=shape.geometry - union(_islands(shape, shapes)))
             for shape in shapes
@@ -75,15 +80,18 @@ class Drawing:
             return dict.fromkeys(names, _named_part(self.path) or Part.GLAND)
         return _MASK_VALUES
 
-    def _placed(self, annotations: Annotations, frame: PixelFrame) -> list[Shape]:
+    def _placed(
+        self, annotations: Annotations, frame: PixelFrame, *, with_holes: bool = False
+    ) -> list[Shape]:
+        annotations.warn()
         if self.points is None:
-            return annotations.shapes_um(frame)
+            return annotations.shapes_um(frame, with_holes=with_holes)
         matrix = read_registration(self.points, frame)
         width, height = annotations.mask_size_px or (int(MAX_COORDINATE),) * 2
         view = shapely.box(0, 0, frame.bounds.width, frame.bounds.height)
         shapes = []
         # The stained image may show a whole array of cores, so outlines out of view are no fault.
-        for shape in annotations.shapes_um(PixelFrame(width, height, 1, 1)):
+        for shape in annotations.shapes_um(PixelFrame(width, height, 1, 1), with_holes=with_holes):
             moved = shapely.transform(shape.geometry, lambda xy: xy @ matrix[:, :2].T + matrix[:, 2])
             if not (seen := union([shapely.make_valid(moved) & view])).is_empty:
                 shapes.append(replace(shape, geometry=seen))

@@ -1,6 +1,7 @@
 """The report of an evaluation, with a map of right and wrong calls for each slide."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from glandmap.geometry import RegionUm
 from glandmap.learning.cohort import CohortRow
 from glandmap.learning.evaluation.figures import curve_figure, detection_figure
-from glandmap.learning.evaluation.scores import MEASURES
+from glandmap.learning.evaluation.scores import MEASURES, Json
 from glandmap.learning.folds import members_of
 from glandmap.learning.regions import Indices
 from glandmap.parallel import map_threads
@@ -81,6 +82,10 @@ def render_report(evaluation: "Evaluation") -> str:
         evaluation=evaluation,
         metrics=evaluation.metrics,
         titles=_MEASURE_TITLES,
+        reasons=_reasons_for_no_interval,
+        of_group=lambda column, group: [
+            own["by_group"][column][group] for own in evaluation.metrics.values()
+        ],
         colours=OUTCOME_COLOURS,
         detection=detection_figure(evaluation.summaries),
         curve=curve_figure(evaluation.metrics),
@@ -91,6 +96,19 @@ def render_report(evaluation: "Evaluation") -> str:
         ],
         maps_left_out=max(0, len(slides) - MOST_MAPS) + max(0, len(patches) - MOST_MAPS),
     )
+
+
+def _reasons_for_no_interval(
+    entries: Iterable[Json], titles: Mapping[str, str]
+) -> dict[str, dict[str, None]]:
+    """Return each reason once, with the titles of the figures that it holds for under some method."""
+    reasons: dict[str, dict[str, None]] = defaultdict(dict)
+    for entry in entries:
+        for measure, why in entry["why_no_interval"].items():
+            # The baseline is never shown with an interval.
+            if entry[measure] is not None and measure != "auprc_baseline":
+                reasons[why][titles[measure]] = None
+    return reasons
 
 
 def _thumbnail(row: CohortRow, region_um: float) -> tuple[Picture, tuple[int, int]]:
