@@ -7,8 +7,7 @@ import pytest
 from glandmap import map_slide
 from glandmap.demo import textures
 from glandmap.geometry import RegionUm
-from glandmap.slides import Slide, find_tissue, open_slide
-from glandmap.slides.blur import FocusCheck
+from glandmap.slides import FocusCheck, Slide, find_tissue, open_slide
 from tests.support.slides import section, stained, write_tiff
 
 TEXTURE_MODEL = Path(__file__).parents[1] / "stored" / "format-1" / "fisher.glandmap"
@@ -86,3 +85,9 @@ def test_real_tissue_is_flagged_only_once_it_is_blurred(real_data, blurred_cells
         )
         assert not blurred_cells(compressed).any()
         assert blurred_cells(cv2.GaussianBlur(rgb, (0, 0), 1.25)).mean() > 0.6
+
+
+def test_a_pool_of_secretion_is_not_blur(blurred_cells):
+    rgb = stained(400, 400)
+    rgb[100:300, 100:300] = np.random.default_rng(0).normal((232, 195, 215), 0.4, (200, 200, 3)).round()
+    assert not blurred_cells(rgb).any()

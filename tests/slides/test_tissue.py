@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 from skimage import color
 
+from glandmap import map_slide
 from glandmap.errors import FileError
 from glandmap.labels import Cover
 from glandmap.slides import classify_cover, find_tissue, open_slide
@@ -202,3 +203,38 @@ def test_real_stains_varied_further_are_all_tissue(real_data, tissue_of, strengt
         density = -np.log((np.asarray(Image.open(path)) + 1.0) / 256) @ color.hed_from_rgb * strengths
         rgb = (256 * np.exp(-density @ color.rgb_from_hed) - 1).clip(0, 255).astype(np.uint8)
         assert np.mean(tissue_of(rgb, 0.5).cover == Cover.TISSUE) > 0.9, path.name
+
+
+def with_saffron():
+    """Pink and purple nests in yellow stroma."""
+    rgb, yellow = section(), section(stroma=(245, 200, 125), nuclei=(150, 110, 110))
+    is_stroma = np.indices(rgb.shape[:2]).sum(0) // 50 % 2 == 0
+    return np.where(is_stroma[..., None], yellow, rgb)
+
+
+def test_saffron_is_tissue_and_gets_a_notice(tmp_path):
+    plain, yellow = (
+        map_slide(write_tiff(tmp_path / f"{name}.tif", rgb, 2))
+        for name, rgb in (("plain", section()), ("yellow", with_saffron()))
+    )
+    assert (yellow.tissue_mm2, yellow.not_assessed.ink_mm2) == (pytest.approx(SECTION_MM2, rel=0.01), 0)
+    assert ["unusual_stain" in [each.code for each in result.notices] for result in (plain, yellow)] == [
+        False,
+        True,
+    ]
+
+
+def test_ycbcr_read_as_rgb_is_refused_for_its_colours(tissue_of):
+    with pytest.raises(FileError, match="wrong colours"):
+        tissue_of(cv2.cvtColor(section(), cv2.COLOR_RGB2YCrCb))
+
+
+def test_the_real_biopsy_with_simulated_saffron_keeps_its_tissue(real_data):
+    plain, yellow = (real_tissue(real_data / path) for path in ("slides/biopsy.tiff", "faults/saffron.tif"))
+    assert (plain.has_saffron, yellow.has_saffron) == (False, True)
+    assert yellow.area_mm2() == pytest.approx(plain.area_mm2(), rel=0.03)
+
+
+@pytest.mark.parametrize("mpp", [0.25, 0.5, 1, 2])
+def test_a_real_bubble_is_no_tissue(real_data, mpp):
+    assert real_tissue(real_data / "faults" / "bubble-edge.png", mpp).area_mm2() == 0

@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from glandmap.geometry import RegionUm
 from glandmap.labels import Cover
-from glandmap.slides import Slide, Tissue
+from glandmap.slides import Slide, Tissue, balanced
 from glandmap.slides.colour import BLACKEST_INK, without_black_filling
-from glandmap.slides.glass import balanced
 
 # In coarser pixels than this, nuclei cannot be told from their surroundings.
 _COARSEST_MPP = 2.0

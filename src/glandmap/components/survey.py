@@ -12,8 +12,7 @@ from glandmap.components.squares import read_square
 from glandmap.components.sweep import SWEEP, count_components, sweep_ranks
 from glandmap.parallel import map_threads
 from glandmap.progress import track
-from glandmap.slides import Slide, Tissue
-from glandmap.slides.glass import balancing_gains
+from glandmap.slides import Slide, Tissue, balancing_gains
 
 SAMPLE_UM = 120.0
 # The adaptive rule takes means and medians, which settle far sooner than a polynomial's second derivative.

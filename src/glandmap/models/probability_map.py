@@ -20,6 +20,7 @@ class ProbabilityMap:
 
     `cancer`, and `patterns` (3, 4, 5 along the first axis, adding up to `cancer`), are NaN in cells without
     scored tissue. `tissue` is the share of each cell that is scored tissue, and `cover` a `Cover` a cell.
+    Only ink that hides tissue is `Cover.INK` here.
     """
 
     cancer: NDArray[np.float32]
@@ -36,6 +37,8 @@ class ProbabilityMap:
             return _nearest(values, cell_um, share.shape)
 
         cover = on_grid(tissue.cover, tissue.mpp).copy()
+        if (is_ink := cover == Cover.INK).any():
+            cover[is_ink & ~on_grid(tissue.hidden, tissue.mpp)] = Cover.GLASS
         if scores.flags is not None:
             flags = on_grid(scores.flags, scores.cell_um)
             np.copyto(cover, flags, where=(flags > 0) & (share > 0))
@@ -57,6 +60,11 @@ class ProbabilityMap:
     def assessed(self) -> NDArray[np.float32]:
         """The share of each cell that is tissue in which a lesion can be found."""
         return np.where(self.cover == Cover.BLURRED, np.float32(0), self.tissue)
+
+    @property
+    def specimen(self) -> NDArray[np.float32]:
+        """The share of each cell that is tissue, in view or under ink."""
+        return np.where(self.cover == Cover.INK, np.float32(1), self.tissue)
 
     def area_mm2(self, cover: Cover) -> float:
         cells = self.cover == cover

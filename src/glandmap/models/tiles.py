@@ -19,9 +19,7 @@ from glandmap.models.trunk import read_mirrored
 from glandmap.parallel import map_threads
 from glandmap.progress import track
 from glandmap.records import Record
-from glandmap.slides import Pixels, Slide, Tissue
-from glandmap.slides.colour import Colour
-from glandmap.slides.glass import USUAL_GLASS
+from glandmap.slides import Colour, Pixels, Slide, Tissue
 
 if TYPE_CHECKING:
     from glandmap.components import ComponentRegion
@@ -97,7 +95,7 @@ def _batches(stream: Iterator[Item], size: int) -> Iterator[list[Item]]:
     return iter(lambda: list(islice(stream, size)), [])
 
 
-def raw_tile(slide: Slide, cell: Cell, settings: TileSettings, glass: Colour = USUAL_GLASS) -> Pixels:
+def raw_tile(slide: Slide, cell: Cell, settings: TileSettings, glass: Colour) -> Pixels:
     """Read a region. One that the image cuts short is mirrored, since stretching would change its scale."""
     rows, columns = (range(index * settings.input_px, (index + 1) * settings.input_px) for index in cell)
     return read_mirrored(slide, rows, columns, settings.mpp, glass)

@@ -8,8 +8,13 @@ from glandmap.models.probability_map import CELL_UM
 from glandmap.notices import Notice
 from glandmap.pipeline.status import slide_status
 from glandmap.results.result import NotAssessed, Status
-from glandmap.slides import Slide, Tissue, find_tissue
-from glandmap.slides.blur import FocusCheck
+from glandmap.slides import FocusCheck, Slide, Tissue, find_tissue
+
+_SAFFRON = Notice(
+    code="unusual_stain",
+    message="The stain has a yellow dye, such as the saffron of HES. The model learned from H&E, "
+    "so check its calls and grades by eye.",
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,9 @@ def assess(slide: Slide, scorer: Scorer, workers: int) -> Assessment:
     not_assessed = NotAssessed(
         unreadable_mm2=probabilities.area_mm2(Cover.UNREADABLE),
         blurred_mm2=probabilities.area_mm2(Cover.BLURRED),
-        ink_mm2=tissue.area_mm2(Cover.INK),
+        # With no tissue in view, any of the ink may hide some.
+        ink_mm2=tissue.hidden_mm2 if probabilities.specimen.any() else tissue.area_mm2(Cover.INK),
     )
-    status, message = slide_status(probabilities, not_assessed)
-    return Assessment(tissue, probabilities, not_assessed, status, message, scores.not_prostate)
+    status, message = slide_status(probabilities.tissue_mm2, not_assessed, tissue.hidden_mm2)
+    notices = (*slide.notices, *([_SAFFRON] if tissue.has_saffron else []))
+    return Assessment(tissue, probabilities, not_assessed, status, message, scores.not_prostate, notices)

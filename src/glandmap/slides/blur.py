@@ -24,6 +24,7 @@ _STEP_PX = 4
 _BLURRED_DETAIL_RATIO = 0.15
 _NOISE_LEVELS = 1.5
 _BRIGHTEST_TISSUE = 225
+_BLANK_LEVELS, _PALER_RATIO = 4, 1.15
 
 
 class FocusCheck(Slide):
@@ -40,8 +41,7 @@ class FocusCheck(Slide):
         self._cell_px = int(cell_um / self._focus_mpp)
         self._gain = float(balancing_gains(tissue.glass_rgb)[1])
         shape = slide.frame.grid_shape(cell_um)
-        self._spare_detail = np.full(shape, np.nan, np.float32)
-        self._shows_stain = np.zeros(shape, bool)
+        self._measures = np.full((3, *shape), np.nan, np.float32)
         self._lock = threading.Lock()
 
     def read(self, region: RegionUm, mpp: float) -> Pixels:
@@ -54,15 +54,17 @@ class FocusCheck(Slide):
         """Return which of the `wanted` cells are clearly out of focus, reading those not yet seen."""
         if self._cell_px < _STEP_PX:
             return np.zeros_like(wanted)
-        unseen = wanted & np.isnan(self._spare_detail)
-        for _ in map_threads(
-            lambda region: self.read(region, self._focus_mpp), self._around(unseen), workers
-        ):
+        spare, coarse, level = self._measures
+        regions = self._around(wanted & np.isnan(spare))
+        for _ in map_threads(lambda region: self.read(region, self._focus_mpp), regions, workers):
             pass
-        measured = wanted & ~np.isnan(self._spare_detail)
+        measured = wanted & ~np.isnan(spare)
         # Focus is lost over whole fields, but JPEG and secretion smooth lone cells. So neighbours count.
-        shortfall = cv2.blur(np.where(measured, _NOISE_LEVELS - self._spare_detail, np.float32(0)), (3, 3))
-        blurred = (shortfall > 0) & self._shows_stain & measured
+        shortfall = cv2.blur(np.where(measured, _NOISE_LEVELS - spare, np.float32(0)), (3, 3))
+        blurred = measured & (shortfall > 0) & (coarse > 0) & (level < _BRIGHTEST_TISSUE)
+        if blurred.any() and (sharp := measured & (shortfall < 0)).any():
+            # Blur keeps the mean colour. What is blank and paler than tissue is secretion or glass.
+            blurred &= (coarse > _BLANK_LEVELS) | (level < _PALER_RATIO * np.median(level[sharp]))
         return (cv2.medianBlur(blurred.view(np.uint8), 3) > 0) & wanted
 
     def _around(self, cells: Mask) -> list[RegionUm]:
@@ -84,13 +86,10 @@ class FocusCheck(Slide):
             return
         fine, coarse, level = (self._gain * means for means in _detail(whole, self._cell_px))
         top, left = (math.ceil(max(start, 0) / self._cell_px) for start in starts_px)
-        cells = np.s_[top : top + fine.shape[0], left : left + fine.shape[1]]
+        cells = self._measures[:, top : top + fine.shape[0], left : left + fine.shape[1]]
         # Where reads overlap, the larger value stands, so the order of the threads does not matter.
         with self._lock:
-            self._spare_detail[cells] = np.fmax(
-                self._spare_detail[cells], fine - _BLURRED_DETAIL_RATIO * coarse
-            )
-            self._shows_stain[cells] |= (coarse > 0) & (level < _BRIGHTEST_TISSUE)
+            np.fmax(cells, [fine - _BLURRED_DETAIL_RATIO * coarse, coarse, level], out=cells)
 
     def _whole_cells(self, start_px: int, count_px: int, side_px: int) -> slice:
         """Return the part of a read that fills its cells, of which the slide's edge may cut the last."""

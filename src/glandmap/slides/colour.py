@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from glandmap.slides.pixels import Rgb
+from glandmap.slides.pixels import Rgb, halved
 
 Colour = tuple[int, int, int]
 # One channel of a picture. Masks here are 0 or 255 and densities are bytes, which OpenCV handles several
@@ -59,3 +59,30 @@ def exceeds(plane: Plane, factor: float, other: Plane, margin: float = 0) -> Pla
 def square(side_um: float, mpp: float, *, smallest_px: int = 1) -> Plane:
     """Return a structuring element of an odd number of pixels, as near to `side_um` as can be."""
     return np.ones((max(smallest_px, 2 * int(side_um / mpp / 2) + 1),) * 2, np.uint8)
+
+
+def shrunk(plane: Plane, side_px: int) -> Plane:
+    """Return the mean of each whole square of `side_px`."""
+    rows, columns = (count // side_px for count in plane.shape[:2])
+    plane = plane[: rows * side_px, : columns * side_px]
+    if side_px.bit_count() == 1:
+        return halved(plane, side_px)
+    return cv2.resize(plane, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def enlarged(cells: Plane, side_px: int, shape: tuple[int, ...]) -> Plane:
+    """Undo `shrunk`: repeat each cell over its square, and the last ones up to the edges of `shape`."""
+    whole = cv2.resize(cells, None, fx=side_px, fy=side_px, interpolation=cv2.INTER_NEAREST)
+    return cv2.copyMakeBorder(whole, 0, shape[0] % side_px, 0, shape[1] % side_px, cv2.BORDER_REPLICATE)
+
+
+def closed(mask: Plane, element: Plane) -> Plane:
+    """Fill the gaps narrower than `element`, but not those between the mask and the picture's edge."""
+    return mask | cv2.morphologyEx(
+        mask, cv2.MORPH_CLOSE, element, borderType=cv2.BORDER_CONSTANT, borderValue=0
+    )
+
+
+def painted(labels: Plane, chosen: Plane) -> Plane:
+    """Return the mask of the labels that are `chosen`."""
+    return (chosen * np.uint8(255))[labels]

@@ -12,6 +12,7 @@ USUAL_GLASS = (245, 245, 245)
 # Scanners differ by this much, and models are trained to bear it.
 _DIMMEST_USUAL_GLASS = 228
 _USUAL_TINT = 10
+_BALANCED_GLASS = 250
 _BRIGHTEST_GLASS = 252
 _SAMPLE_ROWS = 200
 _GLASS_NOISE = 4
@@ -34,7 +35,7 @@ def balancing_gains(glass: Colour) -> NDArray[np.float64]:
     """Return the factors for red, green and blue that make glass neutral and bright: 1 if it is."""
     if min(glass) >= _DIMMEST_USUAL_GLASS and max(glass) - min(glass) <= _USUAL_TINT:
         return np.ones(3)
-    return max(*USUAL_GLASS, *glass) / np.array(glass)
+    return max(_BALANCED_GLASS, *glass) / np.array(glass)
 
 
 def balanced(rgb: Rgb, glass: Colour) -> Rgb:
@@ -43,7 +44,7 @@ def balanced(rgb: Rgb, glass: Colour) -> Rgb:
     return rgb if (gains == 1).all() else np.asarray(cv2.transform(rgb, np.diag(gains)))
 
 
-def is_lamp_colour(colour: Colour) -> bool:
+def _is_lamp_colour(colour: Colour) -> bool:
     """Tell the cast of a lamp or a camera from a colour that no light through bare glass has."""
     red, green, blue = colour
     return min(colour) >= _LAMP_RATIO * max(colour) and 2 * green >= _LAMP_GREEN_RATIO * (red + blue)
@@ -56,14 +57,20 @@ def glass_colour(rgb: Rgb, mpp: float) -> Colour:
     # Pure white is usually filling, so real glass comes first.
     is_white = background is None or min(background) > _BRIGHTEST_GLASS
     found = (*sample.lumina(), background) if is_white else (background, *sample.lumina())
-    possible = (colour for colour in found if colour and is_lamp_colour(colour))
+    possible = (colour for colour in found if colour and _is_lamp_colour(colour))
     return next((colour for colour in possible if not sample.outshines(colour)), USUAL_GLASS)
 
 
-def background_colour(rgb: Rgb, mpp: float) -> Colour | None:
-    """Return the colour of the wide, flat areas around tissue, whatever it is, if there are any."""
+def impossible_background(rgb: Rgb, mpp: float) -> Colour | None:
+    """Return the colour that surrounds the tissue if glass cannot have it, as after a faulty conversion."""
+    border = np.concatenate([rgb[0], rgb[-1], rgb[:, 0], rgb[:, -1]])[np.newaxis]
+    colour = _median(border, np.ones(border.shape[:2], bool))
+    is_even = np.median(np.abs(border - np.array(colour)).max(axis=2)) <= _GLASS_NOISE
+    if _is_lamp_colour(colour) or not is_even:
+        return None
     sample = _Sample(rgb, mpp)
-    return sample.background() if sample.texture.any() else None
+    background = sample.background()
+    return colour if background and not _is_lamp_colour(background) and sample.texture.any() else None
 
 
 class _Sample:
@@ -74,11 +81,15 @@ class _Sample:
         self._rows, self._mpp = np.asarray(cv2.blur(rows, (3, 1)), np.uint8), mpp
         spread = cv2.morphologyEx(self._rows, cv2.MORPH_GRADIENT, _run(_FLAT_RUN_PX))
         self._flat = cv2.inRange(spread, (0, 0, 0), (2 * _GLASS_NOISE, _GLASS_NOISE, 2 * _GLASS_NOISE)) > 0
-        self.texture = _runs(~self._flat, _SHORTEST_TEXTURE_PX)
+        # The soft edge of a mark or a shadow is not flat either, but it has no peaks.
+        peaks = cv2.morphologyEx(cv2.extractChannel(self._rows, 1), cv2.MORPH_TOPHAT, _run(_FLAT_RUN_PX))
+        rough = cv2.dilate(peaks, _run(_SHORTEST_TEXTURE_PX)) > _GLASS_NOISE
+        self.texture = _runs(rough & ~self._flat, _SHORTEST_TEXTURE_PX)
 
     def background(self) -> Colour | None:
         lit = ~self._within((_DIMMEST_OPEN_GLASS,) * 3)
-        wide = _runs(self._flat & lit, _OPEN_GLASS_UM / self._mpp)
+        despite_noise = cv2.medianBlur(self._flat.view(np.uint8), 5) > 0
+        wide = _runs(despite_noise & lit, _OPEN_GLASS_UM / self._mpp)
         if wide.mean() < _SMALLEST_GLASS_SHARE:
             return None
         # White filling and pen marks are flat too, but it is glass that the tissue lies on.
@@ -91,7 +102,8 @@ class _Sample:
         darkest = np.minimum(np.minimum(red, green), blue)
         clear = self._flat & (darkest >= _DIMMEST_LUMEN) & (red + blue - 2 * green <= 2 * _LUMEN_PINKNESS)
         kinds = clear & (darkest <= _BRIGHTEST_GLASS), clear
-        return [_median(self._rows, kind) for kind in kinds if kind.mean() >= _SMALLEST_GLASS_SHARE]
+        fewest_px = max(1, _SMALLEST_GLASS_SHARE * np.count_nonzero(darkest <= _BRIGHTEST_GLASS))
+        return [_median(self._rows, kind) for kind in kinds if np.count_nonzero(kind) >= fewest_px]
 
     def outshines(self, colour: Colour) -> bool:
         """Tissue only takes light away. Where it is the brighter, that colour is secretion, blur or pen."""

@@ -3,8 +3,17 @@
 import cv2
 import numpy as np
 
-from glandmap.slides.colour import BLACKEST_INK, DENSITY_UNIT, Colour, Density, Plane, optical_density
-from glandmap.slides.pixels import Rgb
+from glandmap.slides.colour import (
+    BLACKEST_INK,
+    DENSITY_UNIT,
+    Colour,
+    Density,
+    Plane,
+    exceeds,
+    optical_density,
+    shrunk,
+)
+from glandmap.slides.pixels import WHITE, Rgb
 
 _SAMPLE_PX = 400_000
 # Less than this is dust on a blank slide.
@@ -15,11 +24,15 @@ _FLAT_LEVELS, _GREY_LEVELS = 8, 3
 # H&E, however faded, has eosin in over 80% of its stained pixels, and immunostains in under 15%.
 _LEAST_EOSIN_SHARE = 0.2
 _LEAST_BROWN_SHARE = 0.02
+_LEAST_COLOUR_RATIO = 1.5
+_FIELD_UM = 256
+_LEAST_SHARE_OF_FIELD = 0.06
+_LEAST_MIXED_SHARE = 0.25
 
 
 def why_not_he(rgb: Rgb, mpp: float, glass: Colour) -> str | None:
     """Return why an overview is not of H&E, or None if it is H&E or blank."""
-    step = int(np.sqrt(rgb[..., 0].size / _SAMPLE_PX)) + 1
+    step = _step_px(rgb)
     red, green, blue = planes = tuple(cv2.split(np.ascontiguousarray(rgb[::step, ::step])))
     fewest = max(16, min(_SMALLEST_STAINED_SHARE * red.size, _SMALLEST_STAINED_UM2 / (mpp * step) ** 2))
     darkest, brightest = cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
@@ -36,7 +49,28 @@ def why_not_he(rgb: Rgb, mpp: float, glass: Colour) -> str | None:
         # The soft edge of a black border is grey too, but thin.
         solid = cv2.erode(stained.view(np.uint8), np.ones((3, 3), np.uint8))
         return "it is grey" if cv2.countNonZero(solid) >= fewest else None
-    return _why_no_eosin(Density(*(plane[stained].astype(np.float32) for plane in density)), fewest, red.size)
+    # Bubbles and dirt are grey, or nearly so.
+    most, least = cv2.max(cv2.max(*density[:2]), density.blue), cv2.min(cv2.min(*density[:2]), density.blue)
+    coloured = stained & (exceeds(most, _LEAST_COLOUR_RATIO, least) > 0)
+    return _why_no_eosin(
+        Density(*(plane[coloured].astype(np.float32) for plane in density)), fewest, red.size
+    )
+
+
+def has_saffron(rgb: Rgb, mpp: float, glass: Colour) -> bool:
+    """Tell whether yellow runs all through pink tissue, as in HES. Ink keeps to strokes and margins."""
+    step = _step_px(rgb)
+    red, green, blue = optical_density(tuple(cv2.split(np.ascontiguousarray(rgb[::step, ::step]))), glass)
+    yellow = exceeds(blue, 1, green, 0.05) & exceeds(blue, 2, red, 0.1)
+    pink = exceeds(green, 1.2, blue, 0.05)
+    field_px = min(max(4, round(_FIELD_UM / (mpp * step))), *red.shape)
+    yellow, pink = (shrunk(mask, field_px) / WHITE for mask in (yellow, pink))
+    mixed = np.count_nonzero(np.minimum(yellow, pink) >= _LEAST_SHARE_OF_FIELD)
+    return bool(mixed > _LEAST_MIXED_SHARE * np.count_nonzero(yellow + pink >= 2 * _LEAST_SHARE_OF_FIELD))
+
+
+def _step_px(rgb: Rgb) -> int:
+    return int(np.sqrt(rgb[..., 0].size / _SAMPLE_PX)) + 1
 
 
 def _is_fluorescent(planes: tuple[Plane, ...], darkest: Plane, brightest: Plane, fewest: float) -> bool:
@@ -50,7 +84,7 @@ def _is_fluorescent(planes: tuple[Plane, ...], darkest: Plane, brightest: Plane,
 
 
 def _why_no_eosin(density: Density, fewest: float, picture_px: int) -> str | None:
-    """Judge the densities of the stained pixels. Pen marks and grey dirt have no say."""
+    """Judge the densities of the stained pixels. Pen marks have no say."""
     red, green, blue = density
     total = red + green + blue
     # Mixtures of haematoxylin and brown DAB lie on a line, where this is 0. Eosin raises it.

@@ -1,7 +1,8 @@
 """Finding the tissue on a whole slide."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import cv2
@@ -12,12 +13,13 @@ from glandmap.errors import FileError
 from glandmap.geometry import UM2_PER_MM2, PixelFrame, RegionUm
 from glandmap.labels import Cover
 from glandmap.parallel import map_threads
-from glandmap.slides.colour import Colour
+from glandmap.slides.colour import Colour, Density, optical_density
 from glandmap.slides.cover import classify_cover
-from glandmap.slides.glass import glass_colour
+from glandmap.slides.glass import glass_colour, impossible_background
+from glandmap.slides.hidden import hidden_tissue
 from glandmap.slides.pixels import Mask, Pixels, Rgb
 from glandmap.slides.slide import LEVEL_TOLERANCE, Slide
-from glandmap.slides.stain import why_not_he
+from glandmap.slides.stain import has_saffron, why_not_he
 
 _FINEST_OVERVIEW_MPP = 2
 _LONGEST_OVERVIEW_PX = 4096
@@ -35,6 +37,22 @@ class Tissue:
     cover: NDArray[np.uint8]
     overview: Rgb
     glass_rgb: Colour
+    has_saffron: bool = False
+
+    @cached_property
+    def hidden(self) -> Mask:
+        """The pixels of ink that lie over tissue."""
+        return hidden_tissue(self.cover, self.overview, self.mpp)
+
+    @property
+    def hidden_mm2(self) -> float:
+        return np.count_nonzero(self.hidden) * self.mpp**2 / UM2_PER_MM2
+
+    def specimen_fraction(self, cell_um: float) -> NDArray[np.float32]:
+        """Return the share of each cell that is tissue, in view or under ink."""
+        return replace(self, cover=np.where(self.hidden, np.uint8(Cover.TISSUE), self.cover)).fraction(
+            cell_um
+        )
 
     def area_mm2(self, cover: Cover = Cover.TISSUE) -> float:
         """Return the area of one kind of cover. Pixels that overhang the slide count in part."""
@@ -83,13 +101,25 @@ def find_tissue(slide: Slide, *, workers: int | None = None) -> Tissue:
     overview = _read_overview(slide, mpp, workers)
     if overview.unreadable is not None and overview.unreadable.all():
         raise FileError(slide.path, "is damaged: none of its pixels can be read")
+    if background := impossible_background(overview.rgb, mpp):
+        raise FileError(
+            slide.path,
+            f"has wrong colours: its background is RGB {background}, which glass never is. "
+            "It may have been saved in the wrong colour space; export it again from the original",
+        )
     glass = glass_colour(overview.rgb, mpp)
     if cause := why_not_he(overview.rgb, mpp, glass):
         raise FileError(slide.path, f"is not H&E: {cause}")
-    cover = classify_cover(overview.rgb, mpp, glass=glass)
+
+    def close_up(region: RegionUm) -> Density:
+        rgb = cv2.medianBlur(slide.read(region, _FINEST_OVERVIEW_MPP).rgb, 3)
+        return optical_density(tuple(cv2.split(rgb)), glass)
+
+    saffron = has_saffron(overview.rgb, mpp, glass)
+    cover = classify_cover(overview.rgb, mpp, glass=glass, saffron=saffron, close_up=close_up)
     if overview.unreadable is not None:
         cover[overview.unreadable] = Cover.UNREADABLE
-    return Tissue(slide.frame, mpp, cover, overview.rgb, glass)
+    return Tissue(slide.frame, mpp, cover, overview.rgb, glass, saffron)
 
 
 def _overview_mpp(frame: PixelFrame) -> float:

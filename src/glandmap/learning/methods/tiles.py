@@ -23,7 +23,7 @@ from glandmap.models import Model
 from glandmap.models.tiles import INPUT_PX_LIMITS, TileSettings, component_tile, raw_tile
 from glandmap.parallel import map_threads
 from glandmap.progress import track
-from glandmap.slides import open_slide
+from glandmap.slides import Colour, find_tissue, open_slide
 
 Tiles = NDArray[np.uint8]
 
@@ -43,6 +43,7 @@ class TileLearner:
         if (options.input_px or 0) > INPUT_PX_LIMITS[1]:
             raise UsageError(f"input_px must be {INPUT_PX_LIMITS[1]} or less, not {options.input_px}")
         self.regions = regions
+        self._glass_of_image: dict[int, Colour] = {}
         self.device = torch_device(options.device)
         self.backbone = backbone = load_backbone(options.backbone, options.weights, options.input_px)
         self.settings = TileSettings(
@@ -91,8 +92,10 @@ class TileLearner:
         for image, places in members_of(records["image"]).items():
             row = self.regions.cohort[image]
             with open_slide(row.path, mpp=row.mpp) as slide:
+                if image not in self._glass_of_image:
+                    self._glass_of_image[image] = find_tissue(slide, workers=1).glass_rgb
                 for place, cell in zip(places, records[places][["row", "column"]].tolist(), strict=True):
-                    pixels = raw_tile(slide, cell, self.settings)
+                    pixels = raw_tile(slide, cell, self.settings, self._glass_of_image[image])
                     if pixels.unreadable is not None:
                         raise damage_error(row)
                     tiles[place] = pixels.rgb

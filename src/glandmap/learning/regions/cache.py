@@ -15,7 +15,7 @@ from glandmap.files import atomic_file
 from glandmap.learning.cohort import CohortRow
 from glandmap.learning.regions.measures import Measure
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 
 
 def cache_path(folder: Path, rows: tuple[CohortRow, ...], settings: MapSettings, measure: Measure) -> Path:
