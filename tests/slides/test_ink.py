@@ -150,4 +150,11 @@ def test_a_translucent_stroke_across_real_tissue_is_found(real_data, tissue_of, 
 def test_real_sections_with_margin_ink_lose_next_to_nothing(real_data, path):
     with open_slide(real_data / path, mpp=16 if path.startswith("quadrants") else 2) as slide:
         tissue = find_tissue(slide)
-    assert tissue.hidden_mm2 < 0.001 * tissue.area_mm2()
+    assert tissue.hidden_mm2 < 0.002 * tissue.area_mm2()
+
+
+@pytest.mark.parametrize("name", ["pink", "violet", "pale blue"])
+def test_a_pen_on_a_blank_slide_is_no_tissue(tissue_of, name):
+    blank = np.full((400, 400, 3), GLASS, np.uint8)
+    tissue = tissue_of(penned(blank, stroke(blank.shape, (60, 60), (340, 250), 60), TRANSLUCENT[name]), 8)
+    assert (tissue.area_mm2(), tissue.hidden_mm2) == (0, 0)

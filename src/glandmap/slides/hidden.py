@@ -15,7 +15,7 @@ _WIDEST_MARGIN_INK_UM = 250
 _NARROWEST_TEXTURE_UM = 160
 _NOISE_PER_LEVEL = 0.005
 _WIDEST_NOTCH_UM = 600
-_SMALLEST_HIDDEN_UM2 = 50_000
+_LARGEST_SPECK_UM2 = 40_000
 
 
 def hidden_tissue(cover: NDArray[np.uint8], rgb: Rgb, mpp: float) -> Mask:
@@ -33,7 +33,7 @@ def hidden_tissue(cover: NDArray[np.uint8], rgb: Rgb, mpp: float) -> Mask:
     wide = ink & cv2.dilate(cv2.morphologyEx(ink, cv2.MORPH_OPEN, margin), margin)
     if cv2.countNonZero(wide):
         # The edge of the tissue is continued under the ink.
-        seen = tissue, _cells_of(cover, Cover.GLASS, cell_px, 0.9)
+        seen = _without_specks(tissue, cell_um), _cells_of(cover, Cover.GLASS, cell_px, 0.9)
         to_tissue, to_glass = (cv2.distanceTransform(~mask, cv2.DIST_L2, 3) for mask in seen)
         shown = cv2.morphologyEx(
             wide & _textured(rgb, cell_px),
@@ -42,10 +42,12 @@ def hidden_tissue(cover: NDArray[np.uint8], rgb: Rgb, mpp: float) -> Mask:
         )
         under = cv2.compare(to_tissue, to_glass, cv2.CMP_LT) | shown
         hidden |= wide & closed(wide & under, square(_WIDEST_NOTCH_UM, cell_um))
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats(hidden)
-    large = stats[:, cv2.CC_STAT_AREA] * cell_um**2 >= _SMALLEST_HIDDEN_UM2
-    hidden &= painted(pieces, large)
-    return (enlarged(hidden, cell_px, cover.shape) > 0) & (cover == Cover.INK.value)
+    return (enlarged(_without_specks(hidden, cell_um), cell_px, cover.shape) > 0) & (cover == Cover.INK.value)
+
+
+def _without_specks(mask: Plane, cell_um: float) -> Plane:
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(mask)
+    return mask & painted(pieces, stats[:, cv2.CC_STAT_AREA] * cell_um**2 >= _LARGEST_SPECK_UM2)
 
 
 def _cells_of(cover: NDArray[np.uint8], kind: Cover, cell_px: int, least_share: float) -> Plane:

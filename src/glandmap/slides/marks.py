@@ -37,6 +37,7 @@ _WIDEST_BRIDGE_UM = 1500
 # The rest are optical densities. Tissue varies far more in eosin than in tints that H&E cannot mix.
 _EOSIN_STEP, _COOL_STEP, _WARM_STEP = 0.14, 0.04, 0.06
 _FAINTEST_MARK = 0.14
+_FAINTEST_FRINGE = 0.02
 _FLAT_CONTRAST = 0.015
 # In H&E, blue is about this much of red and of green.
 _USUAL_MIX = np.array([0.1, 0.42], np.float32)
@@ -62,7 +63,7 @@ def find_marks(density: Density, mpp: float, *, warm: bool, close_up: CloseUp | 
                 marks |= area.mask
     if not marks.any():
         return None
-    return enlarged(_bridged(marks, cells), cell_px, shape)
+    return enlarged(_with_fringe(_bridged(marks, cells), cells), cell_px, shape)
 
 
 class _Cells:
@@ -230,3 +231,9 @@ def _bridged(marks: Plane, cells: _Cells) -> Plane:
     floor = np.max(cells.floors, axis=0)
     dim = above(floor, 0.7 * _clearest(floor, marks)).astype(np.uint8)
     return marks | (between & cv2.morphologyEx(dim, cv2.MORPH_OPEN, square(_NARROWEST_MARK_UM, cells.um)))
+
+
+def _with_fringe(marks: Plane, cells: _Cells) -> Plane:
+    """Add the soft edge on glass, which would pass for pale tissue."""
+    tinted = cells.flat & (cells.mean.green >= _FAINTEST_FRINGE)
+    return marks | (cv2.dilate(marks, np.ones((3, 3), np.uint8)) * tinted)

@@ -25,6 +25,7 @@ _FLAT_LEVELS, _GREY_LEVELS = 8, 3
 _LEAST_EOSIN_SHARE = 0.2
 _LEAST_BROWN_SHARE = 0.02
 _LEAST_COLOUR_RATIO = 1.5
+_FAINTEST_TEXTURE = 0.04 * DENSITY_UNIT
 _FIELD_UM = 256
 _LEAST_SHARE_OF_FIELD = 0.06
 _LEAST_MIXED_SHARE = 0.25
@@ -49,7 +50,9 @@ def why_not_he(rgb: Rgb, mpp: float, glass: Colour) -> str | None:
         # The soft edge of a black border is grey too, but thin.
         solid = cv2.erode(stained.view(np.uint8), np.ones((3, 3), np.uint8))
         return "it is grey" if cv2.countNonZero(solid) >= fewest else None
-    # Bubbles and dirt are grey, or nearly so.
+    # Bubbles and dirt are nearly grey, and pen marks are smooth.
+    peaks = cv2.morphologyEx(density.green, cv2.MORPH_TOPHAT, np.ones((1, 5), np.uint8))
+    stained &= cv2.dilate(peaks, np.ones((5, 5), np.uint8)) > _FAINTEST_TEXTURE
     most, least = cv2.max(cv2.max(*density[:2]), density.blue), cv2.min(cv2.min(*density[:2]), density.blue)
     coloured = stained & (exceeds(most, _LEAST_COLOUR_RATIO, least) > 0)
     return _why_no_eosin(
@@ -84,7 +87,7 @@ def _is_fluorescent(planes: tuple[Plane, ...], darkest: Plane, brightest: Plane,
 
 
 def _why_no_eosin(density: Density, fewest: float, picture_px: int) -> str | None:
-    """Judge the densities of the stained pixels. Pen marks have no say."""
+    """Judge the densities of the stained pixels."""
     red, green, blue = density
     total = red + green + blue
     # Mixtures of haematoxylin and brown DAB lie on a line, where this is 0. Eosin raises it.
