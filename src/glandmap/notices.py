@@ -1,5 +1,7 @@
 """What a reader must know before trusting a result's numbers."""
 
+from enum import StrEnum
+
 from glandmap.records import Record
 
 
@@ -11,3 +13,10 @@ class Notice(Record):
 
     def __str__(self) -> str:
         return self.message
+
+
+class NoticeCode(StrEnum):
+    """The base of a list of codes."""
+
+    def says(self, message: str) -> Notice:
+        return Notice(code=self.value, message=message)

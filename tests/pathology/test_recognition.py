@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from shapely import affinity
 
 import glandmap
+from glandmap.labels import Cover
 from glandmap.pathology import Rules, find_layout
 from glandmap.slides import open_slide
 from tests.support.results import Cut, cut_result, disc, painted_result
@@ -64,6 +65,13 @@ def test_a_broken_core_is_graded_as_one_and_its_breaks_have_no_length():
     (core,) = result.cores
     assert (str(core.score), result.grade_group) == ("3+4", 2)
     assert (core.length_mm, core.cancer_length_mm) == pytest.approx((6.7, 3.7), abs=0.1)
+
+
+def test_ink_across_a_core_neither_parts_nor_shortens_it():
+    result = painted_result(tissue=box(1, 1, 3, 1.7) | box(6, 1, 9, 1.7))
+    result.probabilities.cover[31:53, 93:188] = Cover.INK
+    (core,) = result.with_rules(Rules()).cores
+    assert core.length_mm == pytest.approx(8, abs=0.1)
 
 
 def test_cores_that_stand_side_by_side_are_numbered_from_the_left():

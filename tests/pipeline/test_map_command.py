@@ -135,7 +135,7 @@ def inked(rgb, where):
         (
             inked(inked(section(), np.s_[140:270, 190:610]), np.s_[310:460, 190:610]),
             "partial",
-            "may hide most",
+            "% of the tissue is under ink",
         ),
     ],
     ids=["blurred", "all ink", "a gap in ink"],

@@ -254,7 +254,7 @@ class SlideResult(Record):
 
     def _layout_under(self, rules: Rules) -> Layout:
         found = self.probabilities
-        return find_layout(found.tissue, found.cell_um, self.overview, self.overview_mpp, rules)
+        return find_layout(found.specimen, found.cell_um, self.overview, self.overview_mpp, rules)
 
     def unreviewed_painting(self) -> Painting:
         return Painting.of(self.unreviewed_outlines, self.frame, self.rules, self.unreviewed_doubtful)

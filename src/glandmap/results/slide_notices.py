@@ -1,11 +1,10 @@
 """The notices that follow from a result's own numbers. They are made again whenever its lesions change."""
 
 from collections.abc import Iterator
-from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from glandmap.labels import Specimen
-from glandmap.notices import Notice
+from glandmap.notices import Notice, NoticeCode
 from glandmap.pathology.headline import is_mostly_graded
 from glandmap.results.numbers import counted, format_amount, format_percent
 
@@ -18,7 +17,7 @@ _USUAL_UNFAMILIAR_PERCENT = 5.0
 _SMALL_TISSUE_MM2 = 0.1
 
 
-class Code(StrEnum):
+class Code(NoticeCode):
     NOT_PROSTATE = "not_prostate"
     NO_TISSUE = "no_tissue"
     INCONCLUSIVE = "inconclusive"
@@ -29,9 +28,6 @@ class Code(StrEnum):
     COUNT_NOT_FOUND = "count_not_found"
     MOSTLY_UNGRADED = "mostly_ungraded"
     HIGHER_SPECK = "higher_speck"
-
-    def says(self, message: str) -> Notice:
-        return Notice(code=self.value, message=message)
 
 
 def slide_notices(result: "SlideResult") -> list[Notice]:
