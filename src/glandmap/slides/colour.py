@@ -16,6 +16,7 @@ DENSITY_UNIT = 80
 BLACKEST_INK = 12
 
 _FILLING_EDGE = 100
+_FINE_CELL_UM, _MOST_FINE_CELLS = 32, 256**2
 
 
 class Density(NamedTuple):
@@ -32,6 +33,8 @@ def without_black_filling(rgb: Rgb) -> Rgb:
         return rgb
     # The darkest nuclei are too small to survive the erosion. The dilation takes in the filling's soft edge.
     cores = cv2.erode(_darker_than(rgb, BLACKEST_INK), np.ones((7, 7), np.uint8))
+    if not cv2.countNonZero(cores):
+        return rgb
     filling: Plane = cv2.dilate(cores, np.ones((11, 11), np.uint8)) & _darker_than(rgb, _FILLING_EDGE)
     return rgb | filling[..., np.newaxis]
 
@@ -59,6 +62,12 @@ def exceeds(plane: Plane, factor: float, other: Plane, margin: float = 0) -> Pla
 def square(side_um: float, mpp: float, *, smallest_px: int = 1) -> Plane:
     """Return a structuring element of an odd number of pixels, as near to `side_um` as can be."""
     return np.ones((max(smallest_px, 2 * int(side_um / mpp / 2) + 1),) * 2, np.uint8)
+
+
+def cell_side_px(shape: tuple[int, ...], mpp: float) -> int:
+    """Return the side of the cells in which ink is judged: 32 µm, or 64 on a large slide, to save time."""
+    is_small = shape[0] * shape[1] * (mpp / _FINE_CELL_UM) ** 2 <= _MOST_FINE_CELLS
+    return max(1, round(_FINE_CELL_UM * (1 if is_small else 2) / mpp))
 
 
 def shrunk(plane: Plane, side_px: int) -> Plane:

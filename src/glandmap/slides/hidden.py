@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glandmap.labels import Cover
-from glandmap.slides.colour import Plane, above, closed, enlarged, painted, shrunk, square
+from glandmap.slides.colour import Plane, above, cell_side_px, closed, enlarged, painted, shrunk, square
 from glandmap.slides.pixels import Mask, Rgb
 
-_CELL_UM = 32
 _WIDEST_MARGIN_INK_UM = 250
 _NARROWEST_TEXTURE_UM = 160
 _NOISE_PER_LEVEL = 0.005
@@ -20,9 +19,9 @@ _LARGEST_SPECK_UM2 = 40_000
 
 def hidden_tissue(cover: NDArray[np.uint8], rgb: Rgb, mpp: float) -> Mask:
     """Return the ink that hides tissue: not that on bare glass, nor the thin ink along a margin."""
-    cell_px = min(max(1, round(_CELL_UM / mpp)), *cover.shape)
+    cell_px = min(cell_side_px(cover.shape, mpp), *cover.shape)
     cell_um = cell_px * mpp
-    ink = _cells_of(cover, Cover.INK, cell_px, 0)
+    ink = _cells_of(cover, Cover.INK, cell_px, 0.5)
     if not cv2.countNonZero(ink):
         return np.zeros(cover.shape, bool)
     tissue, margin = (
@@ -33,7 +32,7 @@ def hidden_tissue(cover: NDArray[np.uint8], rgb: Rgb, mpp: float) -> Mask:
     wide = ink & cv2.dilate(cv2.morphologyEx(ink, cv2.MORPH_OPEN, margin), margin)
     if cv2.countNonZero(wide):
         # The edge of the tissue is continued under the ink.
-        seen = _without_specks(tissue, cell_um), _cells_of(cover, Cover.GLASS, cell_px, 0.9)
+        seen = _without_specks(tissue, cell_um), _cells_of(cover, Cover.GLASS, cell_px, 0.5)
         to_tissue, to_glass = (cv2.distanceTransform(~mask, cv2.DIST_L2, 3) for mask in seen)
         shown = cv2.morphologyEx(
             wide & _textured(rgb, cell_px),
@@ -42,7 +41,8 @@ def hidden_tissue(cover: NDArray[np.uint8], rgb: Rgb, mpp: float) -> Mask:
         )
         under = cv2.compare(to_tissue, to_glass, cv2.CMP_LT) | shown
         hidden |= wide & closed(wide & under, square(_WIDEST_NOTCH_UM, cell_um))
-    return (enlarged(_without_specks(hidden, cell_um), cell_px, cover.shape) > 0) & (cover == Cover.INK.value)
+    hidden = cv2.dilate(_without_specks(hidden, cell_um), np.ones((3, 3), np.uint8)) & (hidden | ~ink)
+    return (enlarged(hidden, cell_px, cover.shape) > 0) & (cover == Cover.INK.value)
 
 
 def _without_specks(mask: Plane, cell_um: float) -> Plane:

@@ -13,9 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glandmap.geometry import UM2_PER_MM2, RegionUm
-from glandmap.slides.colour import DENSITY_UNIT, Density, Plane, above, closed, enlarged, shrunk, square
+from glandmap.slides.colour import (
+    DENSITY_UNIT,
+    Density,
+    Plane,
+    above,
+    cell_side_px,
+    closed,
+    enlarged,
+    shrunk,
+    square,
+)
+from glandmap.slides.pixels import Mask
 
-_FINE_CELL_UM, _MOST_FINE_CELLS = 32, 256**2
 # In coarser pixels, lumina and texture are lost.
 _COARSEST_MPP = 32
 _NARROWEST_MARK_UM = 200
@@ -51,8 +61,7 @@ CloseUp = Callable[[RegionUm], Density]
 def find_marks(density: Density, mpp: float, *, warm: bool, close_up: CloseUp | None) -> Plane | None:
     """Return the marks as 0 or 255, or None. Without `warm`, yellow and brown are taken for stain."""
     shape = density.green.shape
-    is_small = density.green.size * (mpp / _FINE_CELL_UM) ** 2 <= _MOST_FINE_CELLS
-    cell_px = max(1, round(_FINE_CELL_UM * (1 if is_small else 2) / mpp))
+    cell_px = cell_side_px(shape, mpp)
     if mpp > _COARSEST_MPP or min(shape) < max(2 * _NARROWEST_MARK_UM / mpp, 4 * cell_px):
         return None
     cells = _Cells(density, cell_px, mpp)
@@ -145,23 +154,27 @@ def _plateaus(tint: Floats, step: float, cell_um: float) -> Iterator[_Area]:
     wide = cv2.morphologyEx(tint, cv2.MORPH_OPEN, square(_NARROWEST_MARK_UM, cell_um, smallest_px=3))
     level, highest = 0.75 * step, wide.max()
     while level < highest:
-        outlines, links = cv2.findContours(
-            (wide > level).view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE
-        )
-        parents = links[0, :, 3]
-        for outer in np.flatnonzero(parents < 0).tolist():
-            mm2 = cv2.contourArea(outlines[outer]) * cell_um**2 / UM2_PER_MM2
-            if mm2 < _SMALLEST_MARK_MM2:
-                continue
-            edge = [outlines[index] for index in (outer, *np.flatnonzero(parents == outer).tolist())]
+        for edge, mm2 in _smooth_edges(wide > level, cell_um):
             inside, outside = _facing_cells(edge, max(1, _EDGE_REACH_UM / cell_um), tint.shape)
             steps = np.sort(tint[inside] - tint[outside])
             if steps.size:
                 low, middle = steps[int((1 - _LEAST_STEPPED_SHARE) * steps.size)], steps[steps.size // 2]
-                if low >= max(step, level / 2, 0.7 * middle) and _is_smooth(edge):
+                if low >= max(step, level / 2, 0.7 * middle):
                     mask = cv2.drawContours(np.zeros(tint.shape, np.uint8), edge, -1, 255, cv2.FILLED)
                     yield _Area(mask, mm2, inside, outside)
         level *= 1.3
+
+
+def _smooth_edges(mask: Mask, cell_um: float) -> Iterator[tuple[list[Plane], float]]:
+    """Yield the outlines, with those of its holes, and the mm² of each area that a pen could have drawn."""
+    outlines, links = cv2.findContours(mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+    parents = links[0, :, 3]
+    for outer in np.flatnonzero(parents < 0).tolist():
+        mm2 = cv2.contourArea(outlines[outer]) * cell_um**2 / UM2_PER_MM2
+        if mm2 >= _SMALLEST_MARK_MM2:
+            edge = [outlines[index] for index in (outer, *np.flatnonzero(parents == outer).tolist())]
+            if _is_smooth(edge):
+                yield edge, mm2
 
 
 def _is_smooth(outlines: list[Plane]) -> bool:
