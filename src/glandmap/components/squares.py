@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from glandmap.geometry import RegionUm
 from glandmap.labels import Cover
-from glandmap.slides import Slide, Tissue, balanced
+from glandmap.slides import Colour, Slide, Tissue, balanced
 from glandmap.slides.colour import BLACKEST_INK, without_black_filling
 
 # In coarser pixels than this, nuclei cannot be told from their surroundings.
 _COARSEST_MPP = 2.0
+_FAINTEST_CAST = 15
 
 
 class Square(NamedTuple):
@@ -45,7 +46,12 @@ def read_square(slide: Slide, tissue: Tissue, cell: tuple[int, int], side_um: fl
     if is_mixed and (cover == Cover.INK.value).any():
         ink = _cover_of(tissue, region, mpp) == Cover.INK.value
         hidden = ink if hidden is None else ink | hidden
-    return Square(region, balanced(rgb, tissue.glass_rgb), hidden, pixels.unreadable is not None)
+    return Square(region, without_cast(rgb, tissue.glass_rgb), hidden, pixels.unreadable is not None)
+
+
+def without_cast(rgb: NDArray[np.uint8], glass: Colour) -> NDArray[np.uint8]:
+    """Thresholds follow a dim lamp by themselves, but red cells are told by hue, which a cast moves."""
+    return balanced(rgb, glass) if max(glass) - min(glass) > _FAINTEST_CAST else rgb
 
 
 def _cover_of(tissue: Tissue, region: RegionUm, mpp: float) -> NDArray[np.uint8]:

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from glandmap.components.red_cells import count_saturations
 from glandmap.components.settings import DEFAULT_SETTINGS, MapSettings, Rule
-from glandmap.components.squares import read_square
+from glandmap.components.squares import read_square, without_cast
 from glandmap.components.sweep import SWEEP, count_components, sweep_ranks
 from glandmap.parallel import map_threads
 from glandmap.progress import track
-from glandmap.slides import Slide, Tissue, balancing_gains
+from glandmap.slides import Slide, Tissue
 
 SAMPLE_UM = 120.0
 # The adaptive rule takes means and medians, which settle far sooner than a polynomial's second derivative.
@@ -59,7 +59,7 @@ def survey_stain(
     slide: Slide, tissue: Tissue, settings: MapSettings = DEFAULT_SETTINGS, *, workers: int | None = None
 ) -> Survey:
     """Survey squares of 120 µm, drawn from the tissue with a fixed seed."""
-    glass_green = tissue.glass_rgb[1] * balancing_gains(tissue.glass_rgb)[1]
+    glass_green = int(without_cast(np.array([[tissue.glass_rgb]], np.uint8), tissue.glass_rgb)[0, 0, 1])
 
     def survey_cell(cell: tuple[int, int]) -> Survey:
         square = read_square(slide, tissue, cell, SAMPLE_UM, settings.mpp)
