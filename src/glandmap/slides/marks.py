@@ -30,6 +30,8 @@ from glandmap.slides.pixels import Mask
 _COARSEST_MPP = 32
 _NARROWEST_MARK_UM = 200
 _SMALLEST_MARK_MM2 = 0.15
+# Smaller holes are glands under the mark, which hold less eosin.
+_SMALLEST_HOLE_MM2 = 0.25
 # A fold or a nodule can pass every test if it is small, so on a large section a mark must be this large.
 _SURE_MARK_MM2, _SURE_MARK_SHARE = 1.0, 0.05
 # A smaller area that wipes out the texture may be blood or secretion.
@@ -37,6 +39,7 @@ _SMALLEST_OPAQUE_MM2 = 2
 # Ink lies on the coverslip, out of focus, so the two sides of its edge are compared this far from it.
 _EDGE_REACH_UM = 100
 _LEAST_STEPPED_SHARE, _LEAST_SHARE_ON_GLASS, _MOST_ROUGHER_SHARE = 0.72, 0.25, 0.35
+_LEAST_TELLING_SHARE = 0.5
 _SMOOTHER_RATIO, _ROUGHER_RATIO = 0.6, 1.6
 _STRIDE_CELLS, _LEAST_SMOOTHNESS = 8, 0.86
 _LARGEST_COVERED_MM2 = 20
@@ -152,7 +155,7 @@ def _plateaus(tint: Floats, step: float, cell_um: float) -> Iterator[_Area]:
     """Yield each wide area above some level of `tint` that falls off evenly along its edge."""
     tint = np.asarray(cv2.medianBlur(tint, 3), np.float32)
     wide = cv2.morphologyEx(tint, cv2.MORPH_OPEN, square(_NARROWEST_MARK_UM, cell_um, smallest_px=3))
-    level, highest = 0.75 * step, wide.max()
+    level, highest = 0.45 * step, wide.max()
     while level < highest:
         for edge, mm2 in _smooth_edges(wide > level, cell_um):
             inside, outside = _facing_cells(edge, max(1, _EDGE_REACH_UM / cell_um), tint.shape)
@@ -168,13 +171,13 @@ def _plateaus(tint: Floats, step: float, cell_um: float) -> Iterator[_Area]:
 def _smooth_edges(mask: Mask, cell_um: float) -> Iterator[tuple[list[Plane], float]]:
     """Yield the outlines, with those of its holes, and the mm² of each area that a pen could have drawn."""
     outlines, links = cv2.findContours(mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+    areas_mm2 = np.array([cv2.contourArea(outline) for outline in outlines]) * cell_um**2 / UM2_PER_MM2
     parents = links[0, :, 3]
-    for outer in np.flatnonzero(parents < 0).tolist():
-        mm2 = cv2.contourArea(outlines[outer]) * cell_um**2 / UM2_PER_MM2
-        if mm2 >= _SMALLEST_MARK_MM2:
-            edge = [outlines[index] for index in (outer, *np.flatnonzero(parents == outer).tolist())]
-            if _is_smooth(edge):
-                yield edge, mm2
+    for outer in np.flatnonzero((parents < 0) & (areas_mm2 >= _SMALLEST_MARK_MM2)).tolist():
+        holes = np.flatnonzero((parents == outer) & (areas_mm2 >= _SMALLEST_HOLE_MM2)).tolist()
+        edge = [outlines[index] for index in (outer, *holes)]
+        if _is_smooth(edge):
+            yield edge, areas_mm2[outer]
 
 
 def _is_smooth(outlines: list[Plane]) -> bool:
@@ -229,8 +232,12 @@ def _clearest_fields(floor: Floats, mask: Plane, cell_um: float) -> list[RegionU
 
 def _texture_runs_on(area: _Area, cells: _Cells) -> bool:
     """Tell whether tissue is alike on both sides of the edge, or else is wiped out over a wide area."""
+    # Where the edge follows that of the tissue, it tells nothing.
+    telling = cells.flat[area.inside] | ~cells.flat[area.outside]
+    if telling.mean() < _LEAST_TELLING_SHARE:
+        return False
     contrast = cv2.blur(cells.contrast, square(_NARROWEST_MARK_UM / 2, cells.um).shape)
-    within, beside = (contrast[side] + _FLAT_CONTRAST for side in (area.inside, area.outside))
+    within, beside = (contrast[side][telling] + _FLAT_CONTRAST for side in (area.inside, area.outside))
     if np.mean(within > _ROUGHER_RATIO * beside) > _MOST_ROUGHER_SHARE:
         return False
     if np.median(within / beside) >= _SMOOTHER_RATIO:
