@@ -94,4 +94,4 @@ def closed(mask: Plane, element: Plane) -> Plane:
 
 def painted(labels: Plane, chosen: Plane) -> Plane:
     """Return the mask of the labels that are `chosen`."""
-    return (chosen * np.uint8(255))[labels]
+    return (chosen * np.uint8(255)).take(labels, mode="wrap")

@@ -18,8 +18,8 @@ _SAMPLE_ROWS = 200
 _GLASS_NOISE = 4
 _FLAT_RUN_PX = 9
 _SMALLEST_GLASS_SHARE = 0.01
-# Wider than a pool of secretion.
-_OPEN_GLASS_UM = 200
+# Secretion is seldom flat for so far.
+_OPEN_GLASS_UM = 100
 _DIMMEST_OPEN_GLASS = 100
 _SHORTEST_TEXTURE_PX = 21
 _FEWEST_SHORE_PX = 100

@@ -24,10 +24,8 @@ def hidden_tissue(cover: NDArray[np.uint8], rgb: Rgb, mpp: float) -> Mask:
     ink = _cells_of(cover, Cover.INK, cell_px, 0.5)
     if not cv2.countNonZero(ink):
         return np.zeros(cover.shape, bool)
-    tissue, margin = (
-        _cells_of(cover, Cover.TISSUE, cell_px, 0.5),
-        square(_WIDEST_MARGIN_INK_UM, cell_um, smallest_px=3),
-    )
+    tissue = _cells_of(cover, Cover.TISSUE, cell_px, 0.5)
+    margin = square(_WIDEST_MARGIN_INK_UM, cell_um, smallest_px=3)
     hidden: Plane = ink & closed(tissue, margin)
     wide = ink & cv2.dilate(cv2.morphologyEx(ink, cv2.MORPH_OPEN, margin), margin)
     if cv2.countNonZero(wide):
@@ -41,6 +39,7 @@ def hidden_tissue(cover: NDArray[np.uint8], rgb: Rgb, mpp: float) -> Mask:
         )
         under = cv2.compare(to_tissue, to_glass, cv2.CMP_LT) | shown
         hidden |= wide & closed(wide & under, square(_WIDEST_NOTCH_UM, cell_um))
+    # Cells that are only partly inked go with their neighbours.
     hidden = cv2.dilate(_without_specks(hidden, cell_um), np.ones((3, 3), np.uint8)) & (hidden | ~ink)
     return (enlarged(hidden, cell_px, cover.shape) > 0) & (cover == Cover.INK.value)
 

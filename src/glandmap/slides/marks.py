@@ -5,12 +5,10 @@ texture runs on, and nothing within it is as clear as glass. Tissue may do one o
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from glandmap.geometry import UM2_PER_MM2, RegionUm
 from glandmap.slides.colour import (
@@ -21,10 +19,10 @@ from glandmap.slides.colour import (
     cell_side_px,
     closed,
     enlarged,
-    shrunk,
     square,
 )
 from glandmap.slides.pixels import Mask
+from glandmap.slides.tints import FAINTEST_MARK, FLAT_CONTRAST, Cells, Floats, tints
 
 # In coarser pixels, lumina and texture are lost.
 _COARSEST_MPP = 32
@@ -42,21 +40,10 @@ _LEAST_STEPPED_SHARE, _LEAST_SHARE_ON_GLASS, _MOST_ROUGHER_SHARE = 0.72, 0.25, 0
 _LEAST_TELLING_SHARE = 0.5
 _SMOOTHER_RATIO, _ROUGHER_RATIO = 0.6, 1.6
 _STRIDE_CELLS, _LEAST_SMOOTHNESS = 8, 0.86
-_LARGEST_COVERED_MM2 = 20
 _FIELDS = 12
-_FITTED_ROWS = 64
 _WIDEST_BRIDGE_UM = 1500
-
-# The rest are optical densities. Tissue varies far more in eosin than in tints that H&E cannot mix.
-_EOSIN_STEP, _COOL_STEP, _WARM_STEP = 0.14, 0.04, 0.06
-_FAINTEST_MARK = 0.14
 _FAINTEST_FRINGE = 0.02
-_FLAT_CONTRAST = 0.015
-# In H&E, blue is about this much of red and of green.
-_USUAL_MIX = np.array([0.1, 0.42], np.float32)
-_GREEN_PER_RED_OF_HAEMATOXYLIN = 1.1
 
-Floats = NDArray[np.float32]
 # The density of a region, in pixels fine enough to show small lumina and clefts.
 CloseUp = Callable[[RegionUm], Density]
 
@@ -67,76 +54,15 @@ def find_marks(density: Density, mpp: float, *, warm: bool, close_up: CloseUp | 
     cell_px = cell_side_px(shape, mpp)
     if mpp > _COARSEST_MPP or min(shape) < max(2 * _NARROWEST_MARK_UM / mpp, 4 * cell_px):
         return None
-    cells = _Cells(density, cell_px, mpp)
+    cells = Cells(density, cell_px, mpp)
     marks = np.zeros(cells.contrast.shape, np.uint8)
-    for tint, step in _tints(cells, warm):
+    for tint, step in tints(cells, warm):
         for area in _plateaus(tint, step, cells.um):
             if (area.mask > marks).any() and _is_mark(area, cells, close_up):
                 marks |= area.mask
     if not marks.any():
         return None
     return enlarged(_with_fringe(_bridged(marks, cells), cells), cell_px, shape)
-
-
-class _Cells:
-    """The densities and the fine contrast of square cells."""
-
-    def __init__(self, density: Density, cell_px: int, mpp: float) -> None:
-        self._density, self._cell_px, self.um = density, cell_px, cell_px * mpp
-        self.mean = Density(*(shrunk(plane, cell_px) / np.float32(DENSITY_UNIT) for plane in density))
-        # Peaks, since a gradient would count a mark's own soft edge.
-        peaks = cv2.morphologyEx(density.green, cv2.MORPH_TOPHAT, np.ones((1, max(5, cell_px | 1)), np.uint8))
-        self.contrast = cv2.medianBlur(shrunk(cv2.add(peaks, peaks), cell_px), 3) / np.float32(DENSITY_UNIT)
-        self.flat = self.contrast < _FLAT_CONTRAST
-        self.textured_mm2 = np.count_nonzero(~self.flat) * self.um**2 / UM2_PER_MM2
-
-    @cached_property
-    def floors(self) -> Density:
-        """The least density in each cell."""
-        side, (rows, columns) = self._cell_px, self.contrast.shape
-        least = (cv2.erode(plane, np.ones((side, side), np.uint8), anchor=(0, 0)) for plane in self._density)
-        return Density(
-            *(plane[::side, ::side][:rows, :columns] / np.float32(DENSITY_UNIT) for plane in least)
-        )
-
-
-def _tints(cells: _Cells, warm: bool) -> Iterator[tuple[Floats, float]]:
-    """Yield measures in which tissue is nearly level and some pen is not, each with its smallest step."""
-    red, green, blue = cells.mean
-    eosin = green - _GREEN_PER_RED_OF_HAEMATOXYLIN * red
-    yield eosin - _usual(eosin, cells.contrast), _EOSIN_STEP
-    if cells.textured_mm2 < _LARGEST_COVERED_MM2:
-        # A mark may cover so much of a small specimen that its own tint is the usual one.
-        yield eosin, _EOSIN_STEP
-    of_red, of_green = _own_mix(cells.mean)
-    yield of_red * red + of_green * green - blue, _COOL_STEP
-    if warm:
-        warmth = blue - _USUAL_MIX[0] * red - _USUAL_MIX[1] * green
-        yield warmth - np.minimum(_usual(warmth, cells.contrast), 0), _WARM_STEP
-    yield np.maximum(red, green) * cells.flat, _FAINTEST_MARK
-
-
-def _own_mix(mean: Density) -> Floats:
-    """Fit blue to red and green on the differences between neighbours. Reweighting drops marks' edges."""
-    step = 1 + len(mean.red) // _FITTED_ROWS
-    red, green, blue = (np.diff(plane[::step]).ravel() for plane in mean)
-    known, mix = np.stack([red, green]), _USUAL_MIX
-    for _ in range(3):
-        weighted = known / (0.01 + np.abs(blue - mix @ known)) ** 2
-        moments = weighted @ known.T
-        doubt = (0.003 * moments.trace() + 1e-6) * np.eye(2)
-        mix = np.linalg.solve(moments + doubt, weighted @ blue + doubt @ _USUAL_MIX).astype(np.float32)
-    return mix
-
-
-def _usual(tint: Floats, contrast: Floats) -> Floats:
-    """Return what cells of the same contrast hold, since glass, stroma and glands differ in both."""
-    kinds = (2 * np.log2(1 + contrast / _FLAT_CONTRAST)).astype(np.uint8)
-    some_tint, some_kinds = tint[::3, ::3], kinds[::3, ::3]
-    usual = np.zeros(kinds.max() + 1, np.float32)
-    for kind in np.unique(some_kinds):
-        usual[kind] = np.quantile(some_tint[some_kinds == kind], 0.35)
-    return usual[kinds]
 
 
 class _Area(NamedTuple):
@@ -200,16 +126,16 @@ def _facing_cells(outlines: list[Plane], reach: float, shape: tuple[int, ...]) -
     return inside, outside
 
 
-def _is_mark(area: _Area, cells: _Cells, close_up: CloseUp | None) -> bool:
+def _is_mark(area: _Area, cells: Cells, close_up: CloseUp | None) -> bool:
     on_glass = cells.flat[area.inside] & cells.flat[area.outside]
     if on_glass.mean() < _LEAST_SHARE_ON_GLASS and not _texture_runs_on(area, cells):
         return False
     # Bare glass gives the density of the ink itself, and tissue only roughly.
     pairs, share = (on_glass, 0.8) if on_glass.mean() >= _LEAST_SHARE_ON_GLASS / 2 else (..., 0.6)
     added = [float(np.median(area.steps(floor)[pairs])) for floor in cells.floors]
-    channel, least = int(np.argmax(added)), max(_FAINTEST_MARK, share * max(added))
+    channel, least = int(np.argmax(added)), max(FAINTEST_MARK, share * max(added))
     floor = cells.floors[channel]
-    if max(added) < _FAINTEST_MARK or _clearest(floor, area.mask) < least:
+    if max(added) < FAINTEST_MARK or _clearest(floor, area.mask) < least:
         return False
     # Dense tumour can look as opaque as a mark from afar, but has clear spots close up.
     fields = _clearest_fields(floor, area.mask, cells.um)
@@ -230,14 +156,14 @@ def _clearest_fields(floor: Floats, mask: Plane, cell_um: float) -> list[RegionU
     return [RegionUm(column * cell_um, row * cell_um, cell_um, cell_um) for row, column in chosen]
 
 
-def _texture_runs_on(area: _Area, cells: _Cells) -> bool:
+def _texture_runs_on(area: _Area, cells: Cells) -> bool:
     """Tell whether tissue is alike on both sides of the edge, or else is wiped out over a wide area."""
     # Where the edge follows that of the tissue, it tells nothing.
     telling = cells.flat[area.inside] | ~cells.flat[area.outside]
     if telling.mean() < _LEAST_TELLING_SHARE:
         return False
     contrast = cv2.blur(cells.contrast, square(_NARROWEST_MARK_UM / 2, cells.um).shape)
-    within, beside = (contrast[side][telling] + _FLAT_CONTRAST for side in (area.inside, area.outside))
+    within, beside = (contrast[side][telling] + FLAT_CONTRAST for side in (area.inside, area.outside))
     if np.mean(within > _ROUGHER_RATIO * beside) > _MOST_ROUGHER_SHARE:
         return False
     if np.median(within / beside) >= _SMOOTHER_RATIO:
@@ -245,7 +171,7 @@ def _texture_runs_on(area: _Area, cells: _Cells) -> bool:
     return bool(cells.flat[area.inside].mean() > 0.5) and area.mm2 >= _SMALLEST_OPAQUE_MM2
 
 
-def _bridged(marks: Plane, cells: _Cells) -> Plane:
+def _bridged(marks: Plane, cells: Cells) -> Plane:
     """Add what lies between marks and is nowhere clearer than they are, such as a core under a blot."""
     between = closed(marks, square(_WIDEST_BRIDGE_UM, cells.um))
     floor = np.max(cells.floors, axis=0)
@@ -253,7 +179,7 @@ def _bridged(marks: Plane, cells: _Cells) -> Plane:
     return marks | (between & cv2.morphologyEx(dim, cv2.MORPH_OPEN, square(_NARROWEST_MARK_UM, cells.um)))
 
 
-def _with_fringe(marks: Plane, cells: _Cells) -> Plane:
+def _with_fringe(marks: Plane, cells: Cells) -> Plane:
     """Add the soft edge on glass, which would pass for pale tissue."""
     tinted = cells.flat & (cells.mean.green >= _FAINTEST_FRINGE)
     return marks | (cv2.dilate(marks, np.ones((3, 3), np.uint8)) * tinted)
