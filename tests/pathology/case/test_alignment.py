@@ -15,7 +15,7 @@ from glandmap.pathology.case.likeness import _SHIFT_COST, _SHIFTS_PX, _correlati
 from glandmap.pathology.case.turns import wrapped
 from glandmap.slides import find_tissue, open_slide
 from glandmap.tables import read_table
-from tests.support.case import LOPSIDED, ellipse, mounted, section
+from tests.support.case import LOPSIDED, OVAL, ellipse, mounted, section
 
 
 def align(sections):
@@ -37,6 +37,14 @@ def test_turned_flipped_and_shifted_sections_come_back():
     assert turns(poses) == mountings
     marks = [pose.apply(each.lesions[0].outline).centroid for pose, each in zip(poses, sections, strict=True)]
     assert max(shapely.distance(marks[0], marks)) < 400
+
+
+@pytest.mark.parametrize("gland", [OVAL, LOPSIDED], ids=["oval", "lopsided"])
+def test_slight_turns_are_found_between_sections_that_are_alike(gland):
+    mountings = [-5, 6, 0, -6, 5]
+    poses = align([section(gland=gland, seed=seed, turn_deg=turn) for seed, turn in enumerate(mountings)])
+    assert turns(poses) == [(False, turn) for turn in mountings]
+    assert all(pose.rotation_basis is not Basis.AMBIGUOUS for pose in poses)
 
 
 def test_the_stack_lies_as_most_sections_were_scanned():
@@ -134,7 +142,7 @@ def remounted(real, turn_deg):
     return replace(real, gland=gland, overview=cv2.warpAffine(real.overview, movement, (800, 800)))
 
 
-@pytest.mark.parametrize("name", ["case12", "case22", "case31"])
+@pytest.mark.parametrize("name", ["case06", "case12", "case31"])
 def test_real_sections_that_are_upright_end_no_worse_than_they_were_scanned(real_data, name):
     sections, truth_deg = mri_case(real_data / "mri" / name)
     poses = align(sections)

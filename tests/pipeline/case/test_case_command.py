@@ -179,6 +179,9 @@ def test_finished_results_give_a_range_and_can_be_read_at_another_threshold(tmp_
         truth_cc, rel=0.01
     )
     assert case.tumour_cc == pytest.approx(truth_cc[0.5], rel=0.01)
+    (row,) = read_table(tmp_path / "out" / "cases.csv")
+    found = row.number("tumour_low_cc"), row.number("tumour_high_cc")
+    assert found == pytest.approx((truth_cc[0.7], truth_cc[0.3]), rel=0.01)
 
 
 def test_a_case_follows_its_sections_saved_results_with_no_model_or_slide(tmp_path):

@@ -2,10 +2,12 @@
 
 import json
 
+import numpy as np
 import pytest
 import shapely
 from shapely import affinity
 
+from glandmap.labels import Cover
 from glandmap.notices import Notice
 from glandmap.pipeline.case import map_case, refresh_cases
 from glandmap.results import load_result
@@ -17,6 +19,7 @@ from tests.support.case import (
     CENTRE_UM,
     LOPSIDED,
     OVAL,
+    SMALL_OVAL,
     codes,
     ellipse,
     page_of,
@@ -26,7 +29,7 @@ from tests.support.case import (
     write_section,
     write_table,
 )
-from tests.support.results import disc
+from tests.support.results import disc, painted_result
 from tests.support.review import accept, box, corrections_of
 
 STATED = {"anterior": "top", "patient_left": "right"}
@@ -53,7 +56,7 @@ def test_one_list_is_shown_everywhere_and_carries_those_of_the_sections(cli, tmp
     (row,) = read_table(tmp_path / "out" / "cases.csv")
     assert stored == [{"code": "unusual_stain", "message": message}]
     assert (row.text("notices"), row.text("message")) == ("unusual_stain", message)
-    assert said.splitlines()[0] == f"case: no cancer found [unusual_stain] {message}"
+    assert said.splitlines()[:2] == ["case: no cancer found [unusual_stain]", f"note: {message}"]
     assert message in first_screen(tmp_path)
 
 
@@ -82,6 +85,15 @@ def test_ink_over_tissue_is_not_assessed(run, tmp_path, ink_mm2, said):
     case = run([painted_section(tmp_path, "s", [(3, disc(6, 4.5, 2))], not_assessed=inked)])
     assert (case.not_assessed_mm2, case.sections[0].not_assessed_mm2, codes(case)) == (ink_mm2, ink_mm2, said)
     assert read_table(tmp_path / "out" / "cases.csv")[0].text("status") == ("partial" if said else "ok")
+
+
+def test_a_pen_stroke_across_the_gland_neither_shrinks_nor_parts_it(run, tmp_path):
+    result = painted_result(tissue=SMALL_OVAL)
+    stroke = np.s_[:, 160:215]
+    result.probabilities.cover[stroke], result.probabilities.tissue[stroke] = Cover.INK, 0
+    result.save(tmp_path / "s")
+    case = run([{"path": "s"}])
+    assert (case.sections[0].gland_mm2, codes(case)) == (pytest.approx(SMALL_OVAL.area / 1e6, rel=0.01), [])
 
 
 @pytest.mark.parametrize(

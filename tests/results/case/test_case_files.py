@@ -10,7 +10,7 @@ from glandmap.errors import GlandmapError
 from glandmap.pipeline.case import map_case
 from glandmap.results.case import load_case
 from glandmap.tables import read_table
-from tests.support.case import OVAL, ellipse, write_section, write_table
+from tests.support.case import OVAL, ellipse, page_of, rows_of, write_section, write_table
 
 # In the lower right of the first two sections, and the upper left of the last. The second is mounted askew.
 LARGE, SMALL = ellipse(9, 5, 4, 4), ellipse(-10, -4, 2, 2)
@@ -68,6 +68,12 @@ def test_every_volume_shows_the_same_anatomy(saved):
     assert at("labels", *places) == [4, 3, 1, 0]
     assert at("probability", *places) == [1, 1, 0, 0]
     assert [100 < grey < 200 for grey in at("histology", *places)] == [True, True, True, False]
+
+
+def test_a_mixed_label_has_its_commoner_pattern_and_ungraded_cancer_has_none(tmp_path):
+    row = write_section(tmp_path, "s", [("G4+3", LARGE), ("cancer", SMALL)])
+    map_case(write_table(tmp_path, [row]), tmp_path, spacing_mm=4)
+    assert shapes(tmp_path / "labels.nii.gz").GetLabels() == (1, 2, 4)
 
 
 def test_segments_are_named(saved):
@@ -182,6 +188,9 @@ def test_a_contour_gives_dice_hits_and_the_margin_of_concentric_cylinders(table,
     assert (found.hits, found.misses, found.false_contours) == (1, 1, 1)
     assert found.lesions[0].covered_percent == pytest.approx(25, abs=2)
     assert found.lesions[0].margin_95_mm == pytest.approx(4 * 0.95**0.5 - 2, abs=0.15)
+    listed = rows_of(page_of(tmp_path), "Against the imaging contour")
+    assert [row[:2] for row in listed] == [["1", "Hit"], ["2", "Missed"]]
+    assert [row.flag("hit") for row in read_table(tmp_path / "lesions.csv")] == [True, False]
 
 
 def test_an_empty_contour_misses_every_lesion(table, tmp_path):

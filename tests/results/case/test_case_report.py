@@ -10,10 +10,20 @@ import shapely
 
 from glandmap.labels import Label
 from glandmap.pipeline.case import map_case
-from glandmap.results.palette import label_colour
+from glandmap.results.palette import SUSPICIOUS_COLOUR, label_colour
 from glandmap.tables import read_table
-from tests.support.case import ellipse, page_of, rows_of, words_of, write_section, write_table
+from tests.support.case import (
+    ellipse,
+    page_of,
+    painted_section,
+    rows_of,
+    words_of,
+    write_section,
+    write_table,
+)
+from tests.support.results import disc
 
+THREE, FOUR = label_colour(Label.G3), label_colour(Label.G4)
 HELD = {"rotation": 0, "flip": 0}
 
 
@@ -40,9 +50,9 @@ def pictures(html, description):
     return [cv2.imdecode(file, cv2.IMREAD_COLOR_RGB) for file in files]
 
 
-def middle_of(label, picture, tolerance=45):
-    """Return where a pattern's colour lies, as shares of the width and height, or None."""
-    found = np.argwhere(np.abs(picture - np.array(label_colour(label))).max(axis=2) < tolerance)
+def middle_of(colour, picture, tolerance=45):
+    """Return where a colour lies, as shares of the width and height, or None."""
+    found = np.argwhere(np.abs(picture - np.array(colour)).max(axis=2) < tolerance)
     return tuple(np.median(found, axis=0)[::-1] / picture.shape[1::-1]) if len(found) > 100 else None
 
 
@@ -98,6 +108,21 @@ def test_the_tables_of_lesions_and_sections(folder):
     ]
 
 
+def test_the_distance_to_the_edge_and_the_contact_with_it(tmp_path):
+    drawn = [("G3", ellipse(0, -8, 3, 3)), ("G4", ellipse(0, 14, 2, 2))]
+    map_case(write_table(tmp_path, [write_section(tmp_path, "s", drawn)]), tmp_path, spacing_mm=4)
+    found = np.array([row[8:] for row in rows_of(page_of(tmp_path), "Lesions")], float)
+    assert found == pytest.approx(np.array([[3, 0], [0, 4.4]]), abs=0.25)
+    assert dict(rows_of(page_of(tmp_path), "Synoptic summary"))["Margins"].endswith("At the edge: lesion 2")
+
+
+def test_a_suspicious_focus_is_ringed_on_its_section(tmp_path):
+    row = painted_section(tmp_path, "s", doubtful=[disc(9, 4.5, 0.1)])
+    map_case(write_table(tmp_path, [row]), tmp_path / "out", spacing_mm=4)
+    plate = pictures(page_of(tmp_path / "out"), "Section 1")[0]
+    assert middle_of(SUSPICIOUS_COLOUR, plate, 70) == pytest.approx((0.74, 0.5), abs=0.02)
+
+
 def test_every_compass_names_the_edges_as_stated(folder):
     letters = set(re.findall(r'class="mark (top|bottom|left|right)"[^>]*>(\w+)<', page_of(folder)))
     plane = {("top", "A"), ("bottom", "P"), ("right", "L"), ("left", "R")}
@@ -107,15 +132,15 @@ def test_every_compass_names_the_edges_as_stated(folder):
 
 def test_each_section_shows_its_patterns_in_their_places(folder):
     first, _, clear, last = pictures(page_of(folder), "Section ")[:4]
-    (three, _), (four, down) = (middle_of(label, first, 70) for label in (Label.G3, Label.G4))
+    (three, _), (four, down) = (middle_of(colour, first, 70) for colour in (THREE, FOUR))
     assert (0.5 < three < four, down > 0.5) == (True, True)
-    assert middle_of(Label.G3, clear, 70) is None
-    assert max(middle_of(Label.G3, last, 70)) < 0.5
+    assert middle_of(THREE, clear, 70) is None
+    assert max(middle_of(THREE, last, 70)) < 0.5
 
 
 def test_the_solid_picture_shows_the_lesion_on_its_side_and_at_its_end(folder):
     (solid,) = pictures(page_of(folder), "The gland with its lesions in three dimensions")
-    across, down = middle_of(Label.G4, solid)
+    across, down = middle_of(FOUR, solid)
     assert (across > 0.6, down > 0.5) == (True, True)
 
 

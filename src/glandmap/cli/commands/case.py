@@ -111,6 +111,8 @@ def _show(outcome: "CaseOutcome") -> None:
     facts = [result.headline]
     if result.comparison and result.comparison.dice is not None:
         facts.append(f"Dice {format_amount(result.comparison.dice)} with the contour")
-    notices = "".join(f" [{notice.code}] {notice}" for notice in result.notices)
-    typer.echo(printable(f"{result.name}: {', '.join(facts)}{notices}"))
+    codes = "".join(f" [{notice.code}]" for notice in result.notices)
+    typer.echo(printable(f"{result.name}: {', '.join(facts)}{codes}"))
+    for notice in result.notices:
+        typer.echo(printable(f"note: {notice}"))
     typer.echo(printable(f"Report: {outcome.folder / REPORT}"))

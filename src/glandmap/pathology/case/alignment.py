@@ -18,7 +18,9 @@ from glandmap.pathology.case.turns import DEGREES, SAME_TURN_DEG, by_degree, cho
 from glandmap.records import Record
 
 # Anatomy that fits worse by less than this does not rule out a mirror image, or a section upside down.
-_MIRROR_MARGIN, _UPSIDE_DOWN_MARGIN = 0.15, 0.075
+_MIRROR_MARGIN, _UPSIDE_DOWN_MARGIN = 0.2, 0.075
+_AS_GOOD_MARGIN = 0.05
+_OPPOSITE_DEG = 135.0
 _LEANING_SUPPORT = -0.05
 
 
@@ -97,6 +99,7 @@ def align(sections: Sequence[Section]) -> Alignment:
     candidates = [
         Candidate(
             posed[index],
+            mirrored=lie.flip,
             flip_given=lie.flip_basis is Basis.GIVEN,
             rotation_given=lie.rotation_basis is Basis.GIVEN,
             rivals=rivals[index],
@@ -142,12 +145,12 @@ def _with_flips(lies: list[_Lie], scores: list[Floats]) -> list[_Lie]:
 
 
 def _with_turns(lies: list[_Lie], scores: list[Floats]) -> list[_Lie]:
-    fits = []
+    fits, excuses = [], []
     for (before, after), pair in zip(pairwise(lies), scores, strict=True):
-        fits.append(_in_the_case(pair, before)[int(after.flip)].copy())
-        if before.flip == after.flip:
-            # A section that lies face down, unnoticed, is no reason to turn it.
-            fits[-1][0] = pair[:, 0].max()
+        fits.append(_in_the_case(pair, before)[int(after.flip)])
+        # A section that lies face down, unnoticed, is no reason to turn it.
+        explains = before.flip == after.flip and pair[1, 0] > pair[0].max() - _AS_GOOD_MARGIN
+        excuses.append(pair[1, 0] - _AS_GOOD_MARGIN if explains else -np.inf)
     given_deg = [lie.rotation_deg if lie.rotation_basis is Basis.GIVEN else None for lie in lies]
     return [
         replace(
@@ -161,7 +164,7 @@ def _with_turns(lies: list[_Lie], scores: list[Floats]) -> list[_Lie]:
         )
         if given is None
         else lie
-        for lie, given, turn in zip(lies, given_deg, choose_turns(fits, given_deg), strict=True)
+        for lie, given, turn in zip(lies, given_deg, choose_turns(fits, excuses, given_deg), strict=True)
     ]
 
 
@@ -171,19 +174,20 @@ def _in_the_case(scores: Floats, before: _Lie) -> Floats:
 
 
 def _rivals(before: _Lie, after: _Lie, scores: Floats) -> list[Rival]:
-    """Try a section's plain mirror image, its best one, the best across that, and a half turn."""
+    """Try a section's plain mirror image, its best one, the best across that, and two other turns."""
     same, mirrored = _in_the_case(scores, before)[[int(after.flip), int(not after.flip)]]
     chosen = round(after.rotation_deg - before.rotation_deg) % 360
 
-    def opposite(curve: Floats, degrees: int) -> int:
-        return int(np.where(abs(wrapped(DEGREES - degrees)) > 135, curve, -np.inf).argmax())
+    def best_beyond(curve: Floats, degrees: int, apart_deg: float) -> int:
+        return int(np.where(abs(wrapped(DEGREES - degrees)) > apart_deg, curve, -np.inf).argmax())
 
     best = int(mirrored.argmax())
     trials = [
         (not after.flip, mirrored, round(-after.rotation_deg - before.rotation_deg) % 360, _MIRROR_MARGIN),
         (not after.flip, mirrored, best, _MIRROR_MARGIN),
-        (not after.flip, mirrored, opposite(mirrored, best), _MIRROR_MARGIN),
-        (after.flip, same, opposite(same, chosen), _UPSIDE_DOWN_MARGIN),
+        (not after.flip, mirrored, best_beyond(mirrored, best, _OPPOSITE_DEG), _MIRROR_MARGIN),
+        (after.flip, same, best_beyond(same, chosen, _OPPOSITE_DEG), _UPSIDE_DOWN_MARGIN),
+        (after.flip, same, best_beyond(same, chosen, SAME_TURN_DEG), -_AS_GOOD_MARGIN),
     ]
     return [
         Rival(pose_matrix(flip, before.rotation_deg + degrees) @ after.matrix.T)

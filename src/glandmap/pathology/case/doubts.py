@@ -41,6 +41,7 @@ class Candidate:
     """
 
     sketch: Sketch
+    mirrored: bool
     flip_given: bool
     rotation_given: bool
     rivals: Sequence[Rival]
@@ -70,9 +71,12 @@ def _against_the_rest(run: Sequence[Candidate]) -> list[Rival | None]:
     if not (rival := next(filter(None, breaks), None)):
         return [None] * len(run)
     camps = np.cumsum([False, *(each is not None for each in breaks)]) % 2
-    trust = np.bincount(camps, [1 if section.allows(rival) else len(run) for section in run])
+    # The user's word outweighs all others, and a section that alignment mirrored has no say.
+    trust = np.bincount(camps, [int(not each.mirrored) if each.allows(rival) else len(run) for each in run])
+    # A rival moves the section after its break, so those before it would have to move the other way.
+    moves = Rival(rival.matrix.T), rival
     return [
-        rival if trust[camp] == trust.min() and section.allows(rival) else None
+        moves[camp] if trust[camp] == trust.min() and section.allows(rival) else None
         for section, camp in zip(run, camps, strict=True)
     ]
 
@@ -85,7 +89,7 @@ def _break(before: Candidate, after: Candidate) -> Rival | None:
 
 def _gain_mm2(fixed: Sketch, moving: Sketch, rival: Rival) -> float:
     """Return how much more cancer would go on from one section to the other, or 0 if it is hardly any."""
-    there, back = rival.matrix, np.linalg.inv(rival.matrix)
+    there, back = rival.matrix, rival.matrix.T
     gained, lost, loose = np.minimum(_changes_mm2(fixed, moving, there), _changes_mm2(moving, fixed, back))
     more, less = max(gained, lost), min(gained, lost)
     is_clear = more - 2 * less > _LEAST_MM2 and (lost > gained or gained > _LEAST_SHARE_EXPLAINED * loose)

@@ -99,7 +99,7 @@ def label_volumes_cc(foci: Iterable[Focus]) -> list[tuple[Label, float]]:
 
 
 def _links(stack: Sequence[Placed], foci: Sequence[Focus], rules: Rules) -> Iterator[tuple[int, int]]:
-    pieces = defaultdict(list)
+    pieces: defaultdict[Placed, list[tuple[int, shapely.Polygon]]] = defaultdict(list)
     for index, focus in enumerate(foci):
         pieces[focus.placed] += [(index, polygon) for polygon in shapely.get_parts(focus.lesion.outline)]
     for before, after in pairwise(stack):

@@ -5,7 +5,7 @@ Real neighbours differ so much that their best fit is some 5° out, and a carefu
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,22 @@ from glandmap.pathology.case.likeness import Floats
 DEGREES = np.arange(360)
 # Turns that are closer than this are the same answer.
 SAME_TURN_DEG = 30.0
+# If the median fit falls by this much within so many degrees, neighbours are alike enough to beat any hand.
+_SHARP_FALL, _SHARP_WITHIN_DEG = 0.13, 8
 # If the median pair of neighbours gains less than this from any turn, the series was mounted with care.
 _CAREFUL_GAIN = 0.12
-# What a section scores for lying exactly as scanned, in such a series and in any other.
-_HOLD_IF_CAREFUL, _HOLD_OTHERWISE = 0.18, 0.03
-# What it scores for lying roughly so, which chooses between a turn and its opposite.
-_NEAR_SCAN, _NEAR_SCAN_DEG = 0.1, 45.0
+_NEAR_SCAN_DEG = 45.0
 _RIVAL_MARGIN = 0.075
+
+
+class _Trust(NamedTuple):
+    """What a section scores for lying exactly as scanned, and for lying roughly so."""
+
+    exactly: float
+    roughly: float
+
+
+_IF_ALIKE, _IF_CAREFUL, _OTHERWISE = _Trust(0.01, 0.15), _Trust(0.28, 0.05), _Trust(0.03, 0.1)
 
 
 @dataclass(frozen=True)
@@ -32,27 +41,38 @@ class Turn:
     ambiguous: bool
 
 
-def choose_turns(fits: Sequence[Floats], given_deg: Sequence[float | None]) -> list[Turn]:
+def choose_turns(
+    fits: Sequence[Floats], excuses: Sequence[float], given_deg: Sequence[float | None]
+) -> list[Turn]:
     """Return the turns that best explain a whole stack, by the Viterbi algorithm.
 
     `fits` scores each section after the first by how many degrees more it is turned than the one before.
+    `excuses` has what each such pair scores unturned, if that may be for another reason.
     """
-    careful = np.median([fit.max() - fit[0] for fit in fits]) < _CAREFUL_GAIN
-    hold = _HOLD_IF_CAREFUL if careful else _HOLD_OTHERWISE
+    trust = _trust_in_scans(fits)
+    if trust is not _IF_ALIKE:
+        fits = [np.r_[max(fit[0], excuse), fit[1:]] for fit, excuse in zip(fits, excuses, strict=True)]
     # A given turn may put one section right, or the whole series.
     usual_choices = dict.fromkeys([0, *(round(each) % 360 for each in given_deg if each is not None)])
     _, path, usual = max(
         (
-            (*_best_path(fits, [_prior(each, usual, hold) for each in given_deg]), usual)
+            (*_best_path(fits, [_prior(each, usual, trust) for each in given_deg]), usual)
             for usual in usual_choices
         ),
         key=lambda found: found[0],
     )
+    off_deg = wrapped(np.subtract(path, usual))
+    near_usual = abs(off_deg) <= SAME_TURN_DEG
+    if all(each is None for each in given_deg) and near_usual.any():
+        # The stack as a whole lies as its middling section was scanned.
+        middle = np.median(off_deg[near_usual])
+        path = ((path - min(off_deg, key=lambda off: abs(off - middle))) % 360).tolist()
+    is_vouched_for = near_usual & (near_usual.mean() > 0.5)
     return [
         Turn(
             rotation_deg=float(wrapped(degrees if given is None else given)),
             held=degrees == usual == 0,
-            ambiguous=not (careful and degrees == usual) and _has_rival(index, path, fits),
+            ambiguous=not is_vouched_for[index] and _has_rival(index, path, fits),
         )
         for index, (degrees, given) in enumerate(zip(path, given_deg, strict=True))
     ]
@@ -68,11 +88,21 @@ def wrapped(degrees: Any) -> Any:
     return 180 - (180 - degrees) % 360
 
 
-def _prior(given_deg: float | None, usual_deg: int, hold: float) -> Floats:
+def _trust_in_scans(fits: Sequence[Floats]) -> _Trust:
+    beside = np.array([-_SHARP_WITHIN_DEG, _SHARP_WITHIN_DEG])
+    if (
+        np.median([fit.max() - fit.take(fit.argmax() + beside, mode="wrap").mean() for fit in fits])
+        > _SHARP_FALL
+    ):
+        return _IF_ALIKE
+    return _IF_CAREFUL if np.median([fit.max() - fit[0] for fit in fits]) < _CAREFUL_GAIN else _OTHERWISE
+
+
+def _prior(given_deg: float | None, usual_deg: int, trust: _Trust) -> Floats:
     if given_deg is not None:
         return np.where(round(given_deg) % 360 == DEGREES, 0, -np.inf)
     off_deg = wrapped(DEGREES - usual_deg)
-    return hold * (off_deg == 0) + _NEAR_SCAN * np.exp(-((off_deg / _NEAR_SCAN_DEG) ** 2))
+    return trust.exactly * (off_deg == 0) + trust.roughly * np.exp(-((off_deg / _NEAR_SCAN_DEG) ** 2))
 
 
 def _best_path(fits: Sequence[Floats], priors: Sequence[Floats]) -> tuple[float, list[int]]:

@@ -18,6 +18,7 @@ from glandmap.results.file_names import RESULT
 from glandmap.results.fingerprints import fingerprint
 from glandmap.results.review import apply_corrections
 from glandmap.results.store import read_record
+from glandmap.results.wording import suspicious_foci
 from glandmap.slides import find_tissue, open_slide
 
 MAX_GLAND_MM = 200.0
@@ -74,7 +75,8 @@ def _mapped(entry: Entry, folder: Path, rules: Rules) -> Finding | Missing:
     """A section that could hardly be seen is a gap. Counted as free of cancer, it would shrink the volume."""
     result = _under(rules, folder)
     if result.inconclusive and result.tissue_mm2 and not (result.review and result.review.whole_slide):
-        return Missing(result.message, failed=False, result_folder=folder, notices=result.notices)
+        doubts = f"; it has {suspicious_foci(len(result.suspicious))}" if result.suspicious else ""
+        return Missing(result.message + doubts, failed=False, result_folder=folder, notices=result.notices)
     return Finding.from_result(entry, result, folder)
 
 

@@ -27,7 +27,7 @@ class CasePlan:
 
 def read_cases(path: StrPath, spacing_mm: float, mpp: float | None = None) -> list[CasePlan]:
     """One error lists all that is wrong with the table. A file that is absent spoils only its own row."""
-    table = read_table(path, required=["path"], optional=_COLUMNS, aliases={"patient": "case"})
+    table = read_table(path, required=["path"], optional=_COLUMNS)
     if spacing := next((name for name in table.columns if name.startswith("spacing")), None):
         cause = f"has a column '{spacing}', which is not read; use --spacing-mm, or a column position_mm"
         raise FileError(table.path, cause)

@@ -1,19 +1,17 @@
 """Close-ups of a case's likeliest suspicious foci."""
 
-import shapely
-
 from glandmap.errors import FileError
 from glandmap.pathology import Suspicious
 from glandmap.results.case.assembly import Case
 from glandmap.results.case.record import CaseSuspicious
 from glandmap.results.case.sections import Finding
-from glandmap.results.close_ups import FIELD_PX, MOST_CLOSE_UPS, framing
+from glandmap.results.close_ups import FIELD_PX, MOST_CLOSE_UPS, square_around
 from glandmap.results.drawing import Picture
 
 
 def suspicious_close_ups(case: Case) -> list[tuple[CaseSuspicious, Picture]]:
     shown = case.result.suspicious[:MOST_CLOSE_UPS]
-    pictures = {}
+    pictures: dict[CaseSuspicious, Picture] = {}
     for placed, finding in case.findings.items():
         if own := [focus for focus in shown if focus.section == placed.number]:
             foci = [finding.suspicious[focus.number - 1] for focus in own]
@@ -24,7 +22,7 @@ def suspicious_close_ups(case: Case) -> list[tuple[CaseSuspicious, Picture]]:
 def _pictures(finding: Finding, foci: list[Suspicious]) -> list[Picture]:
     """If the slide has moved or changed, show what the stored overview can."""
     section, bounds = finding.section, finding.frame.bounds
-    regions = [framing(shapely.minimum_bounding_circle(focus.outline), bounds) for focus in foci]
+    regions = [square_around(focus, bounds) for focus in foci]
     try:
         with finding.source.open() as slide:
             views = [Picture(slide.read(at, max(at.width, at.height) / FIELD_PX).rgb, at) for at in regions]

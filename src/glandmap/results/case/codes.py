@@ -1,11 +1,9 @@
 """The codes of a case's own notices. Scripts rely on them, so they never change."""
 
-from enum import StrEnum
-
-from glandmap.notices import Notice
+from glandmap.notices import NoticeCode
 
 
-class Code(StrEnum):
+class Code(NoticeCode):
     INCONCLUSIVE = "inconclusive"
     GAP = "gap"
     PARTIAL = "partial"
@@ -23,6 +21,3 @@ class Code(StrEnum):
     ODD_SPACING = "odd_spacing"
     EMPTY_ROW = "empty_row"
     REPEATED_FILE = "repeated_file"
-
-    def says(self, message: str) -> Notice:
-        return Notice(code=self.value, message=message)

@@ -56,8 +56,7 @@ def _gaps(result: CaseResult) -> Iterator[Notice]:
         )
     absent = [section for section in result.sections if section.pose is None]
     facts = [f"Nothing is known of {name_sections(absent)}."] if absent else []
-    if unseen := [section for section in absent if section.result_folder]:
-        facts.append(f"Too little of {name_sections(unseen)} could be assessed: {unseen[0].message}.")
+    facts += [f"On section {each.number}, {each.message}." for each in absent if each.result_folder]
     if result.gaps:
         stretches = " and ".join(f"from {gap.start_mm:g} to {gap.end_mm:g} mm" for gap in result.gaps)
         facts.append(f"The stack has a gap {stretches}, taken to be like the sections next to it.")
@@ -141,7 +140,7 @@ def _sides(result: CaseResult) -> Iterator[Notice]:
         on = {number for lesion in lesions for number in lesion.sections}
         sections = [section for section in result.sections if section.pose_in_doubt and section.number in on]
         yield Code.SIDE_UNCERTAIN.says(
-            f"{name_sections(sections).capitalize()} may lie face down or upside down, which the gland is "
+            f"{name_sections(sections).capitalize()} may lie face down or turned, which the gland is "
             f"too symmetric to show. So the side of {name_lesions(lesions)} is uncertain, and one tumour may "
             "be listed in parts. To settle it, give flip and rotation in the table."
         )

@@ -42,7 +42,7 @@ def draw_plates(case: Case) -> dict[int, Plate]:
     """Return a plate for each section's number. All have one scale, and whole sections one frame."""
     region = region_around(case.stack)
     region = region.grown(_MARGIN_SHARE * max(region.width, region.height))
-    pins = defaultdict(list)
+    pins: defaultdict[Placed, list[Pin]] = defaultdict(list)
     for tumour in case.foremost(MOST_PINNED):
         for placed, foci in groupby(tumour.foci, lambda focus: focus.placed):
             pins[placed] += [

@@ -15,7 +15,7 @@ from shapely.geometry.base import BaseGeometry
 from glandmap.annotations import Annotations
 from glandmap.annotations.polygons import polygons_in, union
 from glandmap.geometry import PixelFrame
-from glandmap.labels import Label
+from glandmap.labels import Cover, Label
 from glandmap.models import Manifest, ProbabilityMap
 from glandmap.notices import Notice
 from glandmap.pathology import (
@@ -73,8 +73,8 @@ class Finding:
 
     @classmethod
     def from_result(cls, entry: Entry, result: SlideResult, folder: Path | None = None) -> Self:
-        probabilities = _coarse(replace(result.probabilities, tissue=result.counted_tissue))
-        layout = result.layout or Layout()
+        layout, found = result.layout or Layout(), result.probabilities
+        probabilities = _coarse(replace(found, tissue=layout.counted(_with_inked(found), found.cell_um)))
         section = Section(
             gland_outline(probabilities.tissue, probabilities.cell_um),
             result.counted_lesions,
@@ -106,7 +106,7 @@ class Finding:
     ) -> Self:
         outlines = annotations.outlines_um(tissue.frame)
         cell_um = tissue.mpp * math.ceil(max(tissue.cover.shape) / _MAP_PX)
-        shares = tissue.fraction(cell_um)
+        shares = tissue.specimen_fraction(cell_um)
         layout = find_layout(shares, cell_um, tissue.overview, tissue.mpp, rules)
         section = Section(
             gland_outline(layout.counted(shares, cell_um), cell_um),
@@ -119,6 +119,15 @@ class Finding:
         return cls(
             section, Origin.OUTLINES, source, tissue.frame, layout=layout, notices=annotations.notices()
         )
+
+
+def _with_inked(found: ProbabilityMap) -> NDArray[np.float32]:
+    """Return each cell's share of gland, in view or under ink. Older maps also mark pen on the glass."""
+    if not (found.cover == Cover.INK).any() or not found.tissue.any():
+        return found.tissue
+    hull = cv2.convexHull(cv2.findNonZero((found.tissue > 0).view(np.uint8)))
+    within = cv2.fillConvexPoly(np.zeros(found.cover.shape, np.uint8), hull, (1,))
+    return found.specimen * within
 
 
 def _carried(geometries: Iterable[BaseGeometry], layout: Layout) -> MultiPolygon:
