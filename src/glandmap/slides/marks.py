@@ -158,8 +158,8 @@ def _clearest_fields(floor: Floats, mask: Plane, cell_um: float) -> list[RegionU
 
 def _texture_runs_on(area: _Area, cells: Cells) -> bool:
     """Tell whether tissue is alike on both sides of the edge, or else is wiped out over a wide area."""
-    # Where the edge follows that of the tissue, it tells nothing.
-    telling = cells.flat[area.inside] | ~cells.flat[area.outside]
+    # The edge of a small blot may follow that of a core by chance, and tells nothing there.
+    telling = cells.flat[area.inside] | ~cells.flat[area.outside] | (area.mm2 > _SURE_MARK_MM2)
     if telling.mean() < _LEAST_TELLING_SHARE:
         return False
     contrast = cv2.blur(cells.contrast, square(_NARROWEST_MARK_UM / 2, cells.um).shape)

@@ -18,7 +18,7 @@ _EOSIN_STEP, _COOL_STEP, _WARM_STEP = 0.14, 0.04, 0.06
 # In H&E, blue is about this much of red and of green.
 _USUAL_MIX = np.array([0.1, 0.42], np.float32)
 _GREEN_PER_RED_OF_HAEMATOXYLIN = 1.1
-_LARGEST_COVERED_MM2 = 20
+_LARGEST_COVERED_MM2 = 5
 _FITTED_ROWS = 64
 
 Floats = NDArray[np.float32]
