@@ -12,7 +12,7 @@ from glandmap.labels import Label
 from glandmap.learning.adapt import adapt_model, refit_head
 from glandmap.learning.cohort import CohortRow, Unmarked
 from glandmap.learning.dense import train_dense
-from glandmap.learning.dense.plan import Plan
+from glandmap.learning.dense.plan import TRANSFORMER, Plan
 from glandmap.learning.provenance import training_fingerprints
 from glandmap.learning.targets import cell_targets
 from glandmap.models.head import Head
@@ -31,6 +31,15 @@ def images(tmp_path_factory):
 
 def labelled(path, label, **fields):
     return CohortRow(path, path.stem, label=label, **fields)
+
+
+def run_on(rows, plan, checkpoints):
+    from glandmap.learning.dense.balance import Lessons
+    from glandmap.learning.dense.tiles import read_tiles
+    from glandmap.learning.dense.training import DenseRun
+
+    tiles = read_tiles(rows)
+    return DenseRun(rows, tiles, Lessons.of(tiles, rows), plan, checkpoints, device="cpu")
 
 
 @pytest.fixture
@@ -83,9 +92,9 @@ def test_a_site_that_gives_the_class_away_is_offset(images):
         labelled(images["pattern_4"], Label.G4, groups={"site": "b"}),
     ]
     tiles = read_tiles(rows)
-    weights = drawing_weights(tiles, rows, np.ones(2, bool))
+    weights = drawing_weights(tiles, rows)
     assert weights[tiles.row == 0].sum() == pytest.approx(0.5)
-    expected = np.where(tiles.row == 0, -1, 1) * np.log(9)
+    expected = np.where(tiles.row == 0, -1, 1) * np.log(3)
     assert site_logits(tiles, rows, weights)[:, 0] == pytest.approx(expected, abs=0.05)
 
 
@@ -94,12 +103,10 @@ def test_an_interrupted_run_ends_where_an_unbroken_one_does(
     images, tmp_path, torch, monkeypatch, stage_steps
 ):
     from glandmap.learning.dense import fitting
-    from glandmap.learning.dense.tiles import read_tiles
-    from glandmap.learning.dense.training import DenseRun
 
     rows = [labelled(images["stroma"], Label.BENIGN), labelled(images["pattern_3"], Label.G3)]
     plan = Plan(steps=4, batch_crops=4, steadying_share=0.75)
-    run = DenseRun(rows, read_tiles(rows), np.ones(2, bool), plan, tmp_path / "a", device="cpu")
+    run = run_on(rows, plan, tmp_path / "a")
     unbroken = run.fit().state_dict()
 
     def interrupted(steps, *_):
@@ -120,16 +127,15 @@ def test_an_interrupted_run_ends_where_an_unbroken_one_does(
 
 def test_steadying_asks_nothing_of_a_network_that_ignores_colour_and_turns(images, torch, monkeypatch):
     from glandmap.learning.dense.augment import Augmenter
-    from glandmap.learning.dense.batches import Batches
     from glandmap.learning.dense.losses import steadying_loss
     from glandmap.learning.dense.networks import Classifier, Network
-    from glandmap.learning.dense.tiles import read_tiles
 
     rows = [labelled(images["stroma"], Label.BENIGN), labelled(images["pattern_3"], Label.G3)]
-    batches = Batches(read_tiles(rows), rows, np.ones(2, bool), "cpu")
+    batches = run_on(rows, Plan(), None).batches
     torch.manual_seed(0)
     # A cell's mean colour is the same at every turn, so the teacher's cells must come back to their places.
     by_colour = Classifier(Network(torch.nn.AvgPool2d(16), channels=3, halo_px=0))
+    torch.nn.init.normal_(by_colour.head.weight)
     with torch.no_grad():
         assert steadying_loss(by_colour, by_colour, batches, 9) > 1e-3
         monkeypatch.setattr(Augmenter, "pair", lambda self, rgb, beyond_edge: (rgb, rgb))
@@ -137,13 +143,9 @@ def test_steadying_asks_nothing_of_a_network_that_ignores_colour_and_turns(image
 
 
 def test_a_network_trained_from_nothing_maps_with_the_base_install(images, tmp_path, torch):
-    from glandmap.learning.dense.tiles import read_tiles
-    from glandmap.learning.dense.training import DenseRun
 
     rows = [labelled(images["stroma"], Label.BENIGN), labelled(images["pattern_3"], Label.CANCER)]
-    model = DenseRun(
-        rows, read_tiles(rows), np.ones(2, bool), Plan(steps=80, batch_crops=9, learning_rate=1e-3), tmp_path
-    ).model("new")
+    model = run_on(rows, Plan(steps=80, batch_crops=9, learning_rate=1e-3), tmp_path).model("new")
     stroma, tumour = (map_slide(row.path, model=model) for row in rows)
     assert stroma.mean_cancer_probability < 0.5 < tumour.mean_cancer_probability
     assert (tumour.mean_pattern_probability, tumour.grade_group) == (None, None)
@@ -168,3 +170,38 @@ def test_a_timm_trunk_gives_one_cell_for_sixteen_pixels(torch):
 def test_one_class_cannot_train(images, tmp_path, torch):
     with pytest.raises(GlandmapError, match="both benign tissue and cancer"):
         train_dense([labelled(images["stroma"], Label.BENIGN)], name="x", checkpoints=tmp_path)
+
+
+def test_the_second_look_learns_and_gives_the_same_answers_in_int8(images, tmp_path, torch, monkeypatch):
+    from glandmap.learning.dense import networks, packing, training
+    from glandmap.models.runtime import open_session
+
+    monkeypatch.setattr(training, "make_network", lambda name, pretrained: networks.make_network(name))
+    monkeypatch.setattr(packing, "_SECOND_LOOK_SAMPLE_CROPS", 8)
+    rows = [labelled(images["stroma"], Label.BENIGN), labelled(images["pattern_3"], Label.G3)]
+    run = run_on(
+        rows, Plan(TRANSFORMER, steps=2, batch_crops=6, learning_rate=1e-4, steadying_share=0), tmp_path
+    )
+    classifier = run.fit()
+    network, head = packing.pack_second_look(classifier, run.batches)
+    rgb = textures.pattern_3()[np.newaxis, :160, :160].copy()
+    quick = head.logits(open_session(network, b"", "cpu").run(None, {"rgb": rgb})[0][0])
+    exact = (
+        classifier(torch.from_numpy(rgb).permute(0, 3, 1, 2) / 255)[0, :4].permute(1, 2, 0).numpy(force=True)
+    )
+    assert quick.shape == (5, 5, 4)
+    assert np.abs(quick - exact).mean() < 0.1 * exact.std()
+
+
+def test_training_crops_lose_colour_detail_as_in_a_real_jpeg(torch):
+    from glandmap.learning.dense.augment import compressed
+
+    torch.manual_seed(0)
+    # Columns of two colours that are equally bright.
+    stripes = (
+        torch.tensor([[0.8, 0.4, 0.6], [0.3, 0.655, 0.6]])
+        .T.repeat(1, 16)[None, :, None]
+        .repeat(100, 1, 32, 1)
+    )
+    contrast = compressed(stripes)[:, 0, 16, 15:17].diff().abs()
+    assert 0.4 < (contrast < 0.05).float().mean() < 0.75

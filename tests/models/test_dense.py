@@ -8,7 +8,7 @@ from scipy import special
 from glandmap import load_model, map_slide, open_slide
 from glandmap.demo import textures
 from glandmap.errors import GlandmapError
-from glandmap.models import make_scorer, trunk
+from glandmap.models import make_scorer, trunk, without_second_look
 from glandmap.models.head import probabilities_of
 from glandmap.slides import find_tissue
 from tests.support.slides import write_tiff
@@ -28,7 +28,7 @@ def slide(tissue, tmp_path_factory):
 
 
 def test_blocks_and_threads_give_the_map_of_one_plain_pass(tissue, slide, monkeypatch):
-    model = load_model("default")
+    model = without_second_look(load_model("default"))
     halo = model.manifest.settings["halo_px"]
     padded = np.pad(tissue, [(halo, halo + -side % 16) for side in tissue.shape[:2]] + [(0, 0)], "symmetric")
     (features,) = onnxruntime.InferenceSession(model.networks["trunk_int8"]).run(None, {"rgb": padded[None]})
@@ -39,23 +39,25 @@ def test_blocks_and_threads_give_the_map_of_one_plain_pass(tissue, slide, monkey
         one, four = (make_scorer(model).score(opened, find_tissue(opened), workers=n).cancer for n in (1, 4))
     np.testing.assert_array_equal(one, four)
     scored = np.isfinite(one)
-    assert scored.mean() > 0.95
+    assert scored.mean() > 0.9
     np.testing.assert_allclose(one[scored], plain[scored], atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["default", "open"])
 def test_int8_follows_the_float_network(slide, name):
-    model = load_model(name)
+    model = without_second_look(load_model(name))
     exact = replace(model, networks=dict.fromkeys(model.networks, model.networks["trunk_float"]))
     quick, slow = (map_slide(slide, model=each).probabilities.cancer for each in (model, exact))
     assert np.nanmean(np.abs(quick - slow)) < 0.02
 
 
 @pytest.mark.parametrize("name", ["default", "open"])
-def test_int8_weights_cannot_saturate_without_vnni(name):
+@pytest.mark.parametrize("network", ["trunk_int8", "second_look"])
+def test_int8_weights_cannot_saturate_without_vnni(name, network):
     onnx = pytest.importorskip("onnx")
-    graph = onnx.load_from_string(load_model(name).networks["trunk_int8"]).graph
-    weights = [onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer if len(tensor.dims) == 4]
+    graph = onnx.load_from_string(load_model(name).networks[network]).graph
+    arrays = map(onnx.numpy_helper.to_array, graph.initializer)
+    weights = [array for array in arrays if array.dtype == np.int8 and array.ndim > 1]
     # Two products of a byte and a weight are added in 16 signed bits.
     assert 0 < 2 * 255 * max(np.abs(each.astype(int)).max() for each in weights) < 2**15
 

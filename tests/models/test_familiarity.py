@@ -21,7 +21,7 @@ def crops(count, channels, seed=0):
 
 
 def test_the_limit_is_the_chi_squared_quantile():
-    assert Familiarity.fit(*crops(20_000, 8)).limit == pytest.approx(stats.chi2.ppf(0.98, 8) / 8, rel=0.03)
+    assert Familiarity.fit(*crops(20_000, 8)).limit == pytest.approx(stats.chi2.ppf(0.985, 8) / 8, rel=0.03)
 
 
 @pytest.mark.parametrize("count", [16, 60, 400])
@@ -62,7 +62,7 @@ ODD = {
 def test_an_odd_texture_is_flagged_and_still_scored_but_the_glands_beside_it_are_not(
     tmp_path, model, texture
 ):
-    rgb = np.hstack([np.uint8(ODD[texture]()), textures.benign_glands()[:SIDE_PX, :SIDE_PX]])
+    rgb = np.hstack([np.uint8(ODD[texture]()), textures.pattern_4()[:SIDE_PX, :SIDE_PX]])
     found = map_slide(write_tiff(tmp_path / "odd.tif", rgb, 2), model=model).probabilities
     odd, glands = np.hsplit(found.cover == Cover.UNFAMILIAR, 2)
     assert odd.mean() >= 0.75

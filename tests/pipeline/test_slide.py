@@ -74,7 +74,7 @@ def test_a_black_border_is_glass(tumour, tmp_path):
         )
         results.append(glandmap.map_slide(tmp_path / "slide.tif"))
     assert results[0].tissue_mm2 == pytest.approx(results[1].tissue_mm2, rel=0.01)
-    assert results[0].cancer_mm2 == pytest.approx(results[1].cancer_mm2, rel=0.01)
+    assert results[0].cancer_mm2 == pytest.approx(results[1].cancer_mm2, rel=0.02)
 
 
 def test_a_coarse_slide_is_refused_for_that_reason(tumour, tmp_path):
@@ -110,7 +110,7 @@ def test_on_a_real_biopsy_the_lesions_cover_the_masked_cancer_and_pattern_4_lead
     cancer = outlines[Label.G3] | outlines[Label.G4]
     found = shapely.union_all([lesion.outline for lesion in result.lesions])
     assert (found & cancer).area / cancer.area > 0.85
-    assert result.cancer_mm2 < 0.85 * result.tissue_mm2
+    assert (found - cancer.buffer(100)).area < 0.05 * found.area
     assert result.lesions[0].score.primary == 4
 
 

@@ -1,4 +1,7 @@
-"""Files that release 0.2.0 wrote, from synthetic tissue. Never regenerate them: they must keep opening."""
+"""Files that release 0.2.0 wrote. Never regenerate them: they must keep opening.
+
+dense.glandmap is its bundled model `open` (CC BY 4.0; see NOTICE). The others come from synthetic tissue.
+"""
 
 import json
 import shutil
@@ -6,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from glandmap import load_case, load_result
+from glandmap import load_case, load_result, map_slide
+from glandmap.demo import textures
 from glandmap.results.case.study import read_study
+from tests.support.slides import write_tiff
 
 STORED = Path(__file__).parent / "format-2"
 
@@ -53,3 +58,11 @@ def test_a_case_opens_whole():
     ]
     assert [notice.code for notice in case.notices] == ["gap", "turn_uncertain"]
     assert [outcome.result for outcome in read_study(STORED / "case")] == [case]
+
+
+@pytest.mark.parametrize("fast", [False, True])
+@pytest.mark.parametrize(("draw", "probability"), [(textures.stroma, 0.075), (textures.pattern_3, 0.617)])
+def test_a_dense_model_gives_its_old_answers(tmp_path, draw, probability, fast):
+    path = write_tiff(tmp_path / "patch.tif", draw()[:250, :500], 2)
+    result = map_slide(path, model=STORED / "dense.glandmap", fast=fast)
+    assert result.mean_cancer_probability == pytest.approx(probability, abs=0.002)

@@ -27,6 +27,7 @@ Workers = Annotated[int | None, typer.Option(min=1, help="Threads to use. Defaul
 ModelName = Annotated[
     str, typer.Option("--model", metavar="NAME|PATH", help="'default', 'open', or a model file.")
 ]
+Fast = Annotated[bool, typer.Option("--fast", help="Skip the second look: quicker, and less accurate.")]
 Threshold = Annotated[
     float, typer.Option(metavar="P", help="Probability from which tissue counts as cancer.")
 ]

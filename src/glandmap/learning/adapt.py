@@ -1,4 +1,4 @@
-"""Refitting a dense model's head to one laboratory's outlines, without torch and without forgetting."""
+"""Refitting a dense model's heads to one laboratory's outlines, without torch and without forgetting."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +15,10 @@ from glandmap.learning.cohort import CohortRow
 from glandmap.learning.provenance import fingerprint_arrays, training_sources
 from glandmap.learning.targets import BENIGN, GRADED, TARGET_LAYERS, cell_targets, choose_tiles
 from glandmap.models import Model
-from glandmap.models.head import Head
+from glandmap.models.fields import FIELD_CELLS, Field
+from glandmap.models.head import SCREEN, Head
+from glandmap.models.second_look import SecondLook, with_second_look
+from glandmap.models.settings import SECOND_LOOK, DenseSettings
 from glandmap.models.trunk import Block, Trunk, load_dense_model
 from glandmap.parallel import map_threads
 from glandmap.pipeline import run_all
@@ -24,6 +27,7 @@ from glandmap.slides import find_tissue, open_slide
 Floats = NDArray[np.floating]
 
 MAX_TILES = 2000
+MAX_FIELDS = 2000
 _MIN_TILES_AN_IMAGE = 8
 _MAX_CELLS = 100_000
 # The old head's answers have the say of this many of the user's patients, within these bounds on the ratio.
@@ -38,12 +42,9 @@ _RIDGE = 0.01
 def adapt_model(
     rows: Sequence[CohortRow], *, name: str, start: StrPath | Model = "default", workers: int | None = None
 ) -> Model:
-    """Return `start` with its head refitted on a sample of the marked tissue of `rows`."""
+    """Return `start` with its heads refitted on a sample of the marked tissue of `rows`."""
     model = load_dense_model(start)
-    features, targets = _marked_cells(model, rows, workers)
-    patients = len({row.patient or row.fingerprint for row in rows})
-    memory = float(np.clip(_MEMORY_PATIENTS / patients, *_MEMORY_BOUNDS))
-    head = refit_head(Head.of(model), features, targets, memory=memory)
+    head = _refitted(model, SCREEN, rows, workers)
     origin = (
         f"Its head was refitted from {model.manifest.name} on {len(rows)} marked images, so that model's "
         "measured accuracy no longer applies. Run `glandmap evaluate` on other patients."
@@ -56,9 +57,32 @@ def adapt_model(
             "limits": (origin, *model.manifest.limits),
         }
     )
-    return Model(
-        manifest, {**model.arrays, **head.arrays(), **fingerprint_arrays(rows, model)}, model.networks
+    arrays = {**model.arrays, **head.arrays(), **fingerprint_arrays(rows, model)}
+    return with_adapted_second_look(Model(manifest, arrays, model.networks), model, rows, workers)
+
+
+def with_adapted_second_look(
+    model: Model, start: Model, rows: Sequence[CohortRow], workers: int | None
+) -> Model:
+    """Give `model` the second look of `start`, if it has one. Left as it was, it would undo the lesson."""
+    if not (settings := DenseSettings.of(start).second_look):
+        return model
+    head = _refitted(start, SECOND_LOOK, rows, workers)
+    return with_second_look(
+        model, start.networks[SECOND_LOOK], head, settings.model_copy(update={"accuracy_without": ()})
     )
+
+
+def _refitted(model: Model, head_name: str, rows: Sequence[CohortRow], workers: int | None) -> Head:
+    sample = partial(_sample_cells, model, head_name, len(rows))
+    samples = run_all(sample, rows, workers=workers, description="Sampling marked tissue")
+    marked = [cells for cells in samples if cells.size]
+    if not marked:
+        raise GlandmapError("no tissue is marked on these images, so there is nothing to adapt to")
+    targets, features = np.hsplit(np.vstack(marked), [TARGET_LAYERS])
+    patients = len({row.patient or row.fingerprint for row in rows})
+    memory = float(np.clip(_MEMORY_PATIENTS / patients, *_MEMORY_BOUNDS))
+    return refit_head(Head.of(model, head_name), features, targets, memory=memory)
 
 
 def refit_head(head: Head, features: Floats, targets: Floats, *, memory: float) -> Head:
@@ -101,17 +125,7 @@ def refit_head(head: Head, features: Floats, targets: Floats, *, memory: float) 
     )
 
 
-def _marked_cells(model: Model, rows: Sequence[CohortRow], workers: int | None) -> tuple[Floats, Floats]:
-    sample = partial(_sample_cells, model, len(rows))
-    samples = run_all(sample, rows, workers=workers, description="Sampling marked tissue")
-    marked = [cells for cells in samples if cells.size]
-    if not marked:
-        raise GlandmapError("no tissue is marked on these images, so there is nothing to adapt to")
-    targets, features = np.hsplit(np.vstack(marked), [TARGET_LAYERS])
-    return features, targets
-
-
-def _sample_cells(model: Model, image_count: int, row: CohortRow, workers: int) -> Floats:
+def _sample_cells(model: Model, head_name: str, image_count: int, row: CohortRow, workers: int) -> Floats:
     """Return this image's share of the cells, one row each: its targets, then its features."""
     trunk = _trunk_of(model)
     with open_slide(row.path, mpp=row.mpp) as slide:
@@ -120,10 +134,18 @@ def _sample_cells(model: Model, image_count: int, row: CohortRow, workers: int) 
         targets = cell_targets(row, tissue, trunk.cell_um)
 
         def marked_in(block: Block) -> Floats:
-            cells = np.dstack([*targets[:, *block], trunk.run(slide, tissue, block).features])
-            return cells[targets[:, *block].sum(0) >= 0.5]
+            if head_name == SCREEN:
+                features = trunk.run(slide, tissue, block).features
+            else:
+                field = Field(block[0].start, block[1].start)
+                block, features = field.block, _second_look_of(model).features(slide, tissue, field)
+            marks = targets[:, *block]
+            return np.dstack([*marks, features[: marks.shape[1], : marks.shape[2]]])[marks.sum(0) >= 0.5]
 
-        blocks = choose_tiles(targets, max(_MIN_TILES_AN_IMAGE, MAX_TILES // image_count))
+        if head_name == SCREEN:
+            blocks = choose_tiles(targets, max(_MIN_TILES_AN_IMAGE, MAX_TILES // image_count))
+        else:
+            blocks = choose_tiles(targets, max(1, MAX_FIELDS // image_count), FIELD_CELLS)
         cells = np.vstack(list(map_threads(marked_in, blocks, workers)) or [np.empty(0)])
     return np.random.default_rng(0).permutation(cells)[: max(1, _MAX_CELLS // image_count)]
 
@@ -131,6 +153,11 @@ def _sample_cells(model: Model, image_count: int, row: CohortRow, workers: int) 
 @lru_cache(maxsize=1)
 def _trunk_of(model: Model) -> Trunk:
     return Trunk(model, device="cpu")
+
+
+@lru_cache(maxsize=1)
+def _second_look_of(model: Model) -> SecondLook:
+    return SecondLook(model)
 
 
 def _replay(head: Head) -> NDArray[np.float32]:

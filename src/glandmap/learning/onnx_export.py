@@ -6,8 +6,9 @@ Both files take `rgb`, uint8 of shape (images, rows, columns, 3), and give `outp
 import logging
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,8 @@ import torch
 from numpy.typing import NDArray
 from onnxruntime import quantization
 
-_OPSET = 18
+# The first with GELU as one operator.
+_OPSET = 20
 _INPUT = "standardised"
 
 
@@ -51,13 +53,29 @@ def export_network(
         / np.float32(standardisation.spread)
         for batch in np.array_split(samples, -(-len(samples) // 8))
     ]
-    exact = _trace(network, torch.from_numpy(batches[0][[0, 0]]), any_size)
-    quantised = _quantise(exact, batches, standardisation)
+    exact = _trace(network, torch.from_numpy(batches[0][[0, 0]]), (0, 2, 3) if any_size else (0,))
+    as_pixels = {
+        "scale": np.array(1 / standardisation.spread, np.float32),
+        "zero_point": np.array(standardisation.centre, np.uint8),
+    }
+    quantise = partial(
+        quantization.quantize_static,
+        calibration_data_reader=_Samples(batches),
+        activation_type=quantization.QuantType.QUInt8,
+        extra_options={"CalibMovingAverage": True, "TensorQuantOverrides": {_INPUT: [as_pixels]}},
+    )
+    quantised = _quantised(exact, quantise)
     return Exported(*(_taking_pixels(graph, standardisation) for graph in (exact, quantised)))
 
 
-def _trace(network: torch.nn.Module, example: torch.Tensor, any_size: bool) -> onnx.ModelProto:
-    free_axes = dict.fromkeys((0, 2, 3) if any_size else (0,), torch.export.Dim.AUTO)
+def export_transformer(network: torch.nn.Module, standardisation: Standardisation, side_px: int) -> bytes:
+    """Export with int8 weights. Activations have outliers, so their ranges are set anew for each picture."""
+    exact = _trace(network, torch.zeros(1, 3, side_px, side_px), free_axes=())
+    quantise = partial(quantization.quantize_dynamic, op_types_to_quantize=["MatMul"])
+    return _taking_pixels(_quantised(exact, quantise), standardisation)
+
+
+def _trace(network: torch.nn.Module, example: torch.Tensor, free_axes: tuple[int, ...]) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
@@ -65,7 +83,7 @@ def _trace(network: torch.nn.Module, example: torch.Tensor, any_size: bool) -> o
             (example.contiguous(),),
             input_names=[_INPUT],
             output_names=["output"],
-            dynamic_shapes=(free_axes,),
+            dynamic_shapes=(dict.fromkeys(free_axes, torch.export.Dim.AUTO),),
             opset_version=_OPSET,
             dynamo=True,
             verbose=False,
@@ -84,28 +102,15 @@ def _trace(network: torch.nn.Module, example: torch.Tensor, any_size: bool) -> o
     return model
 
 
-def _quantise(
-    model: onnx.ModelProto, batches: list[NDArray[np.float32]], standardisation: Standardisation
-) -> onnx.ModelProto:
-    as_pixels = {
-        "scale": np.array(1 / standardisation.spread, np.float32),
-        "zero_point": np.array(standardisation.centre, np.uint8),
-    }
+def _quantised(model: onnx.ModelProto, quantise: Callable[..., None]) -> onnx.ModelProto:
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
         onnx.save(model, source)
         logging.disable(logging.WARNING)  # It advises a preparation that the exporter has already done.
         try:
-            quantization.quantize_static(
-                source,
-                target,
-                _Samples(batches),
-                per_channel=True,
-                # 7-bit weights cannot saturate the 16-bit sums of x86 processors without VNNI.
-                reduce_range=True,
-                activation_type=quantization.QuantType.QUInt8,
-                weight_type=quantization.QuantType.QInt8,
-                extra_options={"CalibMovingAverage": True, "TensorQuantOverrides": {_INPUT: [as_pixels]}},
+            # 7-bit weights cannot saturate the 16-bit sums of x86 processors without VNNI.
+            quantise(
+                source, target, per_channel=True, reduce_range=True, weight_type=quantization.QuantType.QInt8
             )
         finally:
             logging.disable(logging.NOTSET)

@@ -39,9 +39,9 @@ def cell_targets(row: CohortRow, tissue: Tissue, cell_um: float) -> NDArray[np.f
     return targets * (share / np.maximum(marked, 1))
 
 
-def choose_tiles(targets: NDArray[np.float32], allowance: int) -> list[Block]:
+def choose_tiles(targets: NDArray[np.float32], allowance: int, side_cells: int = TILE_CELLS) -> list[Block]:
     """Take marked tiles of each kind in turn, so that a small tumour is not lost among benign tissue."""
-    rows, columns = (_spans(side) for side in targets.shape[1:])
+    rows, columns = (_spans(side, side_cells) for side in targets.shape[1:])
     sums = targets
     for axis, spans in ((1, rows), (2, columns)):
         sums = np.add.reduceat(sums, [span.start for span in spans], axis=axis)
@@ -54,8 +54,8 @@ def choose_tiles(targets: NDArray[np.float32], allowance: int) -> list[Block]:
     return [(rows[i], columns[j]) for i, j in marked[np.argsort(turns, kind="stable")[:allowance]]]
 
 
-def _spans(cells: int) -> list[slice]:
-    side = min(cells, TILE_CELLS)
+def _spans(cells: int, side_cells: int) -> list[slice]:
+    side = min(cells, side_cells)
     return [
         slice(start, start + side) for start in np.linspace(0, cells - side, round(cells / side), dtype=int)
     ]

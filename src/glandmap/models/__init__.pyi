@@ -8,3 +8,4 @@ from .probability_map import ProbabilityMap as ProbabilityMap
 from .scorer import Scorer as Scorer
 from .scorer import Scores as Scores
 from .scorer import make_scorer as make_scorer
+from .settings import without_second_look as without_second_look

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from glandmap.models.file import Model
 from glandmap.models.head import Floats, Head, whitening_of
-from glandmap.models.trunk import Block, DenseSettings
+from glandmap.models.settings import DenseSettings
+from glandmap.models.trunk import Block
 
 # As wide as a training crop. It divides the side of a block, so that no square lies in two.
 SQUARE_CELLS = 8
 _LEAST_TISSUE_CELLS = SQUARE_CELLS**2 / 2
 # The limit is the distance within which this share of the changed training crops lie.
-_FAMILIAR_SHARE = 0.98
+_FAMILIAR_SHARE = 0.985
 # The directions in which prostate tissue varies least are the telling ones, so this is slight.
 _SHRINKAGE = 1e-4
 

@@ -55,7 +55,9 @@ class Model:
         with atomic_file(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
             for name, content in self._members().items():
                 # A bare ZipInfo has a fixed date, so equal models give equal files.
-                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+                # Networks hardly shrink, and inflating one would delay every run.
+                packing = zipfile.ZIP_STORED if name.endswith(".onnx") else zipfile.ZIP_DEFLATED
+                archive.writestr(zipfile.ZipInfo(name), content, packing)
 
     def _members(self) -> dict[str, bytes]:
         members = {"manifest.json": self.manifest.model_dump_json(indent=2).encode()}

@@ -11,6 +11,8 @@ from glandmap.models.file import Model
 
 Floats = NDArray[np.float32]
 
+# The name under which the head of the trunk is stored.
+SCREEN = "head"
 _SHRINKAGE = 0.01
 
 
@@ -26,16 +28,28 @@ class Head:
     bias: Floats
     class_mean: Floats
     class_covariance: Floats
+    # The weights and then the bias of the logit of another organ, if the model has met any.
+    organ: Floats | None = None
 
     @classmethod
-    def of(cls, model: Model) -> Self:
-        return cls(*(model.arrays[f"head.{field.name}"] for field in fields(cls)))
+    def of(cls, model: Model, name: str = SCREEN) -> Self:
+        needed = (model.arrays[f"{name}.{field.name}"] for field in fields(cls)[:-1])
+        return cls(*needed, organ=model.arrays.get(f"{name}.organ"))  # type: ignore[misc]
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        return {f"head.{field.name}": getattr(self, field.name).astype(np.float32) for field in fields(self)}
+    def arrays(self, name: str = SCREEN) -> dict[str, NDArray[Any]]:
+        parts = ((field.name, getattr(self, field.name)) for field in fields(self))
+        return {f"{name}.{part}": array.astype(np.float32) for part, array in parts if array is not None}
 
     def logits(self, features: Floats) -> Floats:
         return features @ self.weight + self.bias
+
+    def organ_logits(self, features: Floats) -> Floats:
+        if self.organ is None:
+            return np.full(features.shape[:-1], -np.inf, np.float32)
+        return features @ self.organ[:-1] + self.organ[-1]
+
+    def logits_with_organ(self, features: Floats) -> Floats:
+        return np.concatenate([self.logits(features), self.organ_logits(features)[..., np.newaxis]], -1)
 
     def probabilities(self, features: Floats) -> Floats:
         """Return, along the first axis, the probability of cancer and those of patterns 3, 4 and 5."""

@@ -25,7 +25,7 @@ class Scores:
     """A model's output on its own grid, `frame.grid_shape(cell_um)`.
 
     `cancer` is finite in every cell that holds any tissue. `patterns` holds the probabilities of patterns
-    3, 4 and 5, which add up to `cancer`. `flags` holds `Cover.UNREADABLE`, `BLURRED` or `UNFAMILIAR` where
+    3, 4 and 5, which add up to `cancer`. `flags` holds `Cover.UNREADABLE` or `UNFAMILIAR` where
     the scorer met them, and 0 elsewhere. Only a model that knows other organs sets `not_prostate`.
     """
 

@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
-from glandmap.errors import GlandmapError, UsageError
+from glandmap.errors import UsageError
 from glandmap.files import StrPath
 from glandmap.geometry import RegionUm
 from glandmap.models.file import Model, load_model
 from glandmap.models.runtime import open_session
-from glandmap.records import Record
+from glandmap.models.settings import DenseSettings
 from glandmap.slides import Pixels, Slide, Tissue, without_black_filling
 from glandmap.slides.colour import Colour
 from glandmap.slides.glass import balanced
@@ -23,24 +21,6 @@ from glandmap.slides.glass import balanced
 BLOCK_CELLS = 96
 
 Block = tuple[slice, slice]
-
-
-class DenseSettings(Record):
-    """A cell is `stride_px` wide and depends on `halo_px` more on every side."""
-
-    architecture: str
-    stride_px: PositiveInt
-    halo_px: NonNegativeInt
-    unfamiliar_distance: PositiveFloat
-
-    @classmethod
-    def of(cls, model: Model) -> Self:
-        try:
-            return cls.model_validate(model.manifest.settings)
-        except ValidationError as error:
-            raise GlandmapError(
-                f"the model {model.manifest.name} is damaged: its settings are faulty"
-            ) from error
 
 
 def load_dense_model(name_or_path: StrPath | Model) -> Model:

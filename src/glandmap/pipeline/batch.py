@@ -11,7 +11,7 @@ from typing import Any
 
 from glandmap.errors import FileError, MishapError
 from glandmap.files import StrPath, refuse_overwriting
-from glandmap.models import Model, load_model
+from glandmap.models import Model, load_model, without_second_look
 from glandmap.parallel import worker_count
 from glandmap.pathology import Rules
 from glandmap.pipeline.executor import run_each
@@ -34,6 +34,7 @@ def map_slides(
     folder: StrPath,
     *,
     model: StrPath | Model = "default",
+    fast: bool = False,
     mpp: float | None = None,
     workers: int | None = None,
     device: str = "auto",
@@ -53,7 +54,7 @@ def map_slides(
     given_pixel_size(mpp)
     worker_count(workers)
     checked_rules = Rules.checked(**rules)
-    model = load_model(model)
+    model = without_second_look(load_model(model)) if fast else load_model(model)
     refuse_overwriting(folder / SUMMARY, (given for given in inputs if not isinstance(given, SlideInput)))
     slides = find_slides(inputs)
     subfolders = claim_folders(folder, slides)

@@ -5,7 +5,7 @@ from typing import Any
 
 from glandmap.files import StrPath
 from glandmap.labels import PATTERNS, Cover
-from glandmap.models import Model, ProbabilityMap, load_model, make_scorer
+from glandmap.models import Model, ProbabilityMap, load_model, make_scorer, without_second_look
 from glandmap.parallel import worker_count
 from glandmap.pathology import Rules
 from glandmap.pipeline.assessment import assess
@@ -63,6 +63,7 @@ def map_slide(
     path: StrPath,
     *,
     model: StrPath | Model = "default",
+    fast: bool = False,
     mpp: float | None = None,
     workers: int | None = None,
     device: str = "auto",
@@ -70,9 +71,10 @@ def map_slide(
 ) -> SlideResult:
     """Map and grade the cancer on one H&E slide. Nothing is written until you call `save` on the result.
 
-    `model` is "default", "open" or a model file. `mpp` overrides the pixel size that the file states. The
-    other options, such as `specimen="biopsy"` and `threshold=0.6`, are the fields of `pathology.Rules`.
+    `model` is "default", "open" or a model file, and `fast` skips its second look. `mpp` overrides the pixel
+    size that the file states. Other options, such as `threshold=0.6`, are the fields of `pathology.Rules`.
     """
+    model = without_second_look(load_model(model)) if fast else model
     return Mapper(model, Rules.checked(**rules), device=device).map(path, mpp=mpp, workers=workers)
 
 

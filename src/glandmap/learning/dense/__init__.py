@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from glandmap.errors import needing_extra
 from glandmap.files import StrPath
+from glandmap.learning.adapt import with_adapted_second_look
 from glandmap.learning.cohort import CohortRow
 from glandmap.learning.dense.plan import Plan
 from glandmap.models import Model
-from glandmap.models.trunk import DenseSettings, load_dense_model
+from glandmap.models.settings import DenseSettings
+from glandmap.models.trunk import load_dense_model
 
 __all__ = ["train_dense"]
 
@@ -33,6 +33,7 @@ def train_dense(
     `start` is a dense model, "scratch" (as the bundled models are trained), "imagenet", or "timm:NAME".
     """
     with needing_extra("train", "The method 'dense'"):
+        from glandmap.learning.dense.balance import Lessons
         from glandmap.learning.dense.tiles import read_tiles
         from glandmap.learning.dense.training import DenseRun, torch_device
 
@@ -40,7 +41,10 @@ def train_dense(
     plan, model = _plan(start)
     plan = replace(plan, steps=steps) if steps is not None else plan
     tiles = read_tiles(rows, workers=workers)
-    return DenseRun(rows, tiles, np.ones(len(rows), bool), plan, checkpoints, model, device).model(name)
+    trained = DenseRun(rows, tiles, Lessons.of(tiles, rows), plan, checkpoints, model, device=device).model(
+        name
+    )
+    return with_adapted_second_look(trained, model, rows, workers) if model else trained
 
 
 def _plan(start: StrPath | Model) -> tuple[Plan, Model | None]:

@@ -2,6 +2,8 @@
 
 import math
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -9,7 +11,10 @@ from torch.nn import functional
 from glandmap.components.stain import STAIN_VECTORS
 
 _LUMA = (0.299, 0.587, 0.114)
-_JPEG_BLOCK = 8
+_JPEG_BLOCK_PX = 16
+_JPEG_SHARE = 0.7
+_JPEG_QUALITIES = (40, 96)
+_HALVED_COLOUR_SHARE = 0.8
 _USUAL_DENSITY = 0.6
 
 
@@ -19,33 +24,24 @@ class Augmenter(torch.nn.Module):
     stains: Tensor
     unmix: Tensor
     luma: Tensor
-    cosines: Tensor
-    frequency: Tensor
     mean_of_three: Tensor
-    mean_of_pairs: Tensor
 
     def __init__(self, side_px: int) -> None:
         super().__init__()
         stains = torch.tensor(STAIN_VECTORS, dtype=torch.float32)
-        index = torch.arange(_JPEG_BLOCK)
-        cosines = functional.normalize(torch.cos(math.pi / _JPEG_BLOCK * index[:, None] * (index + 0.5)))
-        blocks = side_px // _JPEG_BLOCK
         pixel = torch.arange(side_px)
         for name, value in {
             "stains": stains,
             "unmix": stains.inverse(),
             "luma": torch.tensor(_LUMA).view(1, 3, 1, 1),
-            "cosines": torch.block_diag(*[cosines] * blocks),
-            "frequency": (index[:, None] + index).repeat(blocks, blocks).float(),
-            # As matrices, these filters are several times quicker on a processor than pooling is.
+            # As a matrix, this filter is several times quicker on a processor than pooling is.
             "mean_of_three": functional.normalize(((pixel[:, None] - pixel).abs() <= 1).float(), p=1),
-            "mean_of_pairs": (pixel[:, None] // 2 == pixel // 2) / 2,
         }.items():
             self.register_buffer(name, value, persistent=False)
 
     def forward(self, rgb: Tensor, beyond_edge: Tensor) -> Tensor:
         """The tissue is cut away where `beyond_edge` is positive."""
-        return self._scan(self._cut(self._restain(self._fold(_density(rgb))), beyond_edge))
+        return self._scan(self._cut(self._restain(self._bend(self._fold(_density(rgb)))), beyond_edge))
 
     def pair(self, rgb: Tensor, beyond_edge: Tensor) -> tuple[Tensor, Tensor]:
         """Return the crops in their own colours, and changed by anything from nothing to more than usual."""
@@ -59,7 +55,7 @@ class Augmenter(torch.nn.Module):
         return _USUAL_DENSITY * torch.exp(power * torch.log(density / _USUAL_DENSITY + 1e-4))
 
     def _scan(self, density: Tensor) -> Tensor:
-        return self._compress(self._refocus(self._rescan(density)))
+        return compressed(self._refocus(self._rescan(density)))
 
     def _fold(self, density: Tensor) -> Tensor:
         """Lay a second thickness of the same tissue along a band."""
@@ -95,23 +91,47 @@ class Augmenter(torch.nn.Module):
         rgb = torch.lerp(rgb, blurred, _uniform(rgb, -0.8, 1.0))
         return torch.addcmul(rgb, torch.randn_like(rgb), _uniform(rgb, 0, 0.015))
 
-    def _compress(self, rgb: Tensor) -> Tensor:
-        """Imitate JPEG, which a pyramid applies at the very scale that the network reads."""
-        grey = self._grey(rgb)
-        colour = self.mean_of_pairs @ (rgb - grey) @ self.mean_of_pairs
-        step = (10 + 8 * self.frequency) / 255 * _uniform(rgb, 0.1, 0.8)
-        spectrum = torch.round(self.cosines @ grey @ self.cosines.T / step) * step
-        compressed = self.cosines.T @ spectrum @ self.cosines + colour
-        return torch.lerp(rgb, compressed, _sometimes(rgb, 0.5)).clamp(0, 1)
-
     def _grey(self, rgb: Tensor) -> Tensor:
         return (rgb * self.luma).sum(1, keepdim=True)
 
 
-def random_edge(images: Tensor) -> Tensor:
-    """Return each pixel's signed distance past a ragged edge, which for most images lies out of view."""
+def compressed(rgb: Tensor) -> Tensor:
+    """Pass most crops through a real JPEG encoder, as a pyramid does at the very scale that is read."""
+    pictures = (
+        (rgb.clamp(0, 1) * 255).round().byte().flip(1).permute(0, 2, 3, 1).contiguous().numpy(force=True)
+    )
+    random = np.random.default_rng(int(torch.randint(2**31, ())))
+    for bgr in pictures:
+        if random.random() < _JPEG_SHARE:
+            is_halved = random.random() < _HALVED_COLOUR_SHARE
+            colour = (
+                cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420 if is_halved else cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
+            )
+            quality = int(random.integers(*_JPEG_QUALITIES))
+            options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, colour]
+            # A slide's blocks lie anywhere against the cells.
+            top, left = random.integers(_JPEG_BLOCK_PX, size=2).tolist()
+            stream = cv2.imencode(
+                ".jpg", cv2.copyMakeBorder(bgr, top, 0, left, 0, cv2.BORDER_REFLECT), options
+            )[1]
+            bgr[:] = np.asarray(cv2.imdecode(stream, cv2.IMREAD_COLOR))[top:, left:]
+    return torch.from_numpy(pictures).to(rgb.device).permute(0, 3, 1, 2).flip(1) / 255
+
+
+def coarsened(rgb: Tensor) -> Tensor:
+    """Give the first sixth of the crops the detail of a scan that is up to twice as coarse."""
+    few, side = len(rgb) // 6, rgb.shape[-1]
+    if few:
+        coarse_side = int(torch.randint(side // 2, side * 3 // 4, ()))
+        coarse = compressed(functional.interpolate(rgb[:few], coarse_side, mode="bilinear", antialias=True))
+        rgb[:few] = functional.interpolate(coarse, side, mode="bilinear")
+    return rgb
+
+
+def random_edge(images: Tensor, share: float) -> Tensor:
+    """Return each pixel's signed distance past a ragged edge, which is in view in this share of them."""
     bumps = functional.interpolate(_noise(images, len(images), 1, 12, 12), images.shape[2:], mode="bilinear")
-    return _distance_from_random_line(images) + 0.08 * bumps - 0.3 - 9 * _sometimes(images, 0.85)
+    return _distance_from_random_line(images) + 0.08 * bumps - 0.3 - 9 * _sometimes(images, 1 - share)
 
 
 def _distance_from_random_line(images: Tensor) -> Tensor:
@@ -121,22 +141,28 @@ def _distance_from_random_line(images: Tensor) -> Tensor:
     return (axis * angle.cos() + _uniform(images, -0.5, 0.5)) + axis[:, None] * angle.sin()
 
 
-def random_views(tiles: Tensor) -> Tensor:
-    """Return affine matrices that turn, mirror, scale and shift each tile."""
-    count = len(tiles)
-    angle = math.pi * _noise(tiles, count)
-    turn = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(count, 2, 2)
-    scale = torch.exp(0.2 * _noise(tiles, count, 1, 1) + 0.07 * _noise(tiles, count, 1, 2))
-    mirror = _noise(tiles, count, 1, 2).sign()
-    return torch.cat([turn * scale * mirror, 0.4 * _noise(tiles, count, 2, 1)], 2)
+class Views:
+    """A random turn, mirroring, scale and shift for each tile. A view is about `reach` of its side."""
 
+    def __init__(self, like: Tensor, reach: float) -> None:
+        count = len(like)
+        angle = math.pi * _noise(like, count)
+        turn = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(count, 2, 2)
+        scale = reach * torch.exp(0.2 * _noise(like, count, 1, 1) + 0.07 * _noise(like, count, 1, 2))
+        mirror = _noise(like, count, 1, 2).sign()
+        self._matrices = torch.cat([turn * scale * mirror, 0.5 * _noise(like, count, 2, 1)], 2)
+        # Small patches fill their tiles by mirroring. Every source gets such seams, or they would name it.
+        self._half_side = _uniform(like, 0.6, 1.5).clamp(max=1)
+        self._centre = (1 - self._half_side) * _noise(like, count, 1, 1, 2)
 
-def view(tiles: Tensor, matrices: Tensor, side: int) -> Tensor:
-    """Resample pictures or their targets through `random_views`, mirroring past the tile's edge."""
-    axis = (torch.arange(side, device=tiles.device) + 0.5) * (2 / side) - 1
-    across, down, shift = matrices[:, None, None].unbind(-1)
-    grid = (across * axis[:, None] + shift) + down * axis[:, None, None]
-    return functional.grid_sample(tiles, grid, padding_mode="reflection", align_corners=False)
+    def of(self, tiles: Tensor, side: int, mode: str = "bilinear") -> Tensor:
+        """Resample pictures or their targets."""
+        axis = (torch.arange(side, device=tiles.device) + 0.5) * (2 / side) - 1
+        across, down, shift = self._matrices[:, None, None].unbind(-1)
+        grid = (across * axis[:, None] + shift) + down * axis[:, None, None]
+        half = self._half_side
+        grid = half - ((grid + half) % (4 * half) - 2 * half).abs() + self._centre
+        return functional.grid_sample(tiles, grid, mode, padding_mode="reflection", align_corners=False)
 
 
 def _density(rgb: Tensor) -> Tensor:

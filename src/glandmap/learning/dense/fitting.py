@@ -13,7 +13,8 @@ from glandmap.learning.dense.plan import Plan
 from glandmap.progress import track
 
 _WARM_UP_SHARE = 0.08
-_SECONDS_BETWEEN_CHECKPOINTS = 30
+_LONGEST_GRADIENT = 2.0
+_SECONDS_BETWEEN_CHECKPOINTS = 60
 
 
 def fit(
@@ -21,8 +22,11 @@ def fit(
 ) -> None:
     """Lower `loss`, which draws a new batch each time. A later call goes on from `checkpoint`."""
     torch.backends.cudnn.benchmark = True
+    classifier.bfloat16 = plan.bfloat16
+    groups = classifier.trunk.parameters(), [*classifier.head.parameters(), *classifier.organ.parameters()]
+    rates = plan.learning_rate, plan.learning_rate * plan.head_haste
     optimiser = torch.optim.AdamW(
-        classifier.parameters(), betas=(0.9, 0.99), weight_decay=plan.weight_decay, fused=device == "cuda"
+        [{"params": group} for group in groups], betas=(0.9, 0.99), weight_decay=plan.weight_decay, fused=True
     )
     done = 0
     if checkpoint.exists():
@@ -35,9 +39,11 @@ def fit(
     for step in track(range(done, plan.steps), "Training", plan.steps - done):
         # A seed for each step makes a resumed run draw the batches that an unbroken one would.
         torch.manual_seed(plan.seed << 32 | step)
-        optimiser.param_groups[0]["lr"] = plan.learning_rate * _rate_share((step + 0.5) / plan.steps)
+        for group, rate in zip(optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate * _rate_share((step + 0.5) / plan.steps)
         optimiser.zero_grad()
         loss().backward()
+        torch.nn.utils.clip_grad_norm_(classifier.parameters(), _LONGEST_GRADIENT)
         optimiser.step()
         if step + 1 == plan.steps or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
             state = {

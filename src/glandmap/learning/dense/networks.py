@@ -1,10 +1,11 @@
-"""The trunks that a dense model can have. Each gives one feature vector for every 16 pixels."""
+"""The trunks that a dense model can have. Each gives one feature vector for every cell."""
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from glandmap.errors import GlandmapError
-from glandmap.learning.dense.plan import COMPACT, STRIDE_PX
+from glandmap.learning.dense.plan import COMPACT, FIELD_CROP, STRIDE_PX, TRANSFORMER
 from glandmap.learning.onnx_export import Standardisation
 
 STANDARDISATION = Standardisation(centre=153, spread=63.75)
@@ -25,16 +26,60 @@ class Network(nn.Module):
 
 
 class Classifier(nn.Module):
-    """A trunk and its linear head. Gives the logits of cancer and of each pattern, along the second axis."""
+    """A trunk and its linear heads.
+
+    It gives, along the second axis, the logits of cancer, of each pattern, and of another organ.
+    """
 
     def __init__(self, trunk: Network) -> None:
         super().__init__()
         self.trunk = trunk
+        self.bfloat16 = False
         self.head = nn.Linear(trunk.channels, 4)
+        self.organ = nn.Linear(trunk.channels, 1)
+        # A random head would send noise into a trunk that has learnt already.
+        for weights in (*self.head.parameters(), *self.organ.parameters()):
+            nn.init.zeros_(weights)
 
     def forward(self, rgb: Tensor) -> Tensor:
-        with torch.autocast(rgb.device.type, torch.bfloat16, enabled=rgb.is_cuda):
-            return self.head(self.trunk(standardised(rgb))).permute(0, 3, 1, 2).float()
+        with torch.autocast(rgb.device.type, torch.bfloat16, enabled=rgb.is_cuda or self.bfloat16):
+            features = self.trunk(standardised(rgb)).float()
+        return torch.cat([self.head(features), self.organ(features)], -1).permute(0, 3, 1, 2)
+
+
+class _Transformer(nn.Module):
+    """The first half of DINOv2-S, with its patches widened to 16 px so that four of them make a cell."""
+
+    BLOCKS = 6
+    FROZEN_BLOCKS = 2
+    PATCH_PX = 16
+
+    def __init__(self, pretrained: bool) -> None:
+        import timm
+
+        super().__init__()
+        self.model = timm.create_model(
+            TRANSFORMER, pretrained=pretrained, img_size=FIELD_CROP.side_px, patch_size=self.PATCH_PX
+        )
+        self.model.blocks = self.model.blocks[: self.BLOCKS]
+        self.model.norm = nn.LayerNorm(self.model.embed_dim, elementwise_affine=False)
+        # Tuning the first layers too wipes out what they know, long before so few images can teach them.
+        self.model.requires_grad_(False).blocks[self.FROZEN_BLOCKS :].requires_grad_(True)
+        # The features differ in mean far more than they vary, which would slow the head.
+        self.standardise = nn.BatchNorm2d(self.model.embed_dim, affine=False, momentum=0.02)
+        for block in self.model.blocks:
+            block.attn.fused_attn = False  # With so few tokens it is the slower way on a processor.
+        mean, spread = (
+            255 * torch.tensor(self.model.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std")
+        )
+        self.register_buffer("gain", STANDARDISATION.spread / spread)
+        self.register_buffer("offset", (STANDARDISATION.centre - mean) / spread)
+
+    def forward(self, images: Tensor) -> Tensor:
+        tokens = self.model.forward_features(images * self.gain + self.offset)[:, 1:]
+        side = FIELD_CROP.side_px // self.PATCH_PX
+        cells = functional.avg_pool2d(tokens.mT.unflatten(2, (side, side)), side // FIELD_CROP.cells)
+        return self.standardise(cells.float())
 
 
 class _Backbone(nn.Module):
@@ -60,6 +105,9 @@ class _Backbone(nn.Module):
 
 def make_network(architecture: str, *, pretrained: bool = False) -> Network:
     """Build the compact trunk, or the timm model of that name, from its published weights if `pretrained`."""
+    if architecture == TRANSFORMER:
+        transformer = _Transformer(pretrained)
+        return Network(transformer, transformer.model.embed_dim, 0)
     if architecture != COMPACT:
         backbone = _Backbone(architecture, pretrained)
         return Network(backbone, backbone.model.feature_info.channels()[0], backbone.HALO_CELLS * STRIDE_PX)

@@ -11,20 +11,21 @@ from glandmap.labels import Label
 from glandmap.learning.cohort import CohortRow
 from glandmap.learning.dense.batches import Batches
 from glandmap.learning.dense.networks import STANDARDISATION, Classifier, make_network, standardised
-from glandmap.learning.dense.plan import COMPACT, MPP, STRIDE_PX
+from glandmap.learning.dense.plan import COMPACT, FIELD_CROP, MPP, STRIDE_PX
 from glandmap.learning.dense.stem import widen_stem
-from glandmap.learning.onnx_export import export_network
+from glandmap.learning.onnx_export import export_network, export_transformer
 from glandmap.learning.provenance import fingerprint_arrays, training_sources
 from glandmap.learning.targets import BENIGN, GRADED
 from glandmap.models import Manifest, Model
 from glandmap.models.familiarity import Familiarity
 from glandmap.models.head import Head
-from glandmap.models.trunk import DenseSettings
+from glandmap.models.settings import DenseSettings
 
 _TRUNK = "trunk."
 _UNMEASURED = "Its probabilities are not calibrated. Run `glandmap evaluate` on other patients."
 _STATISTICS_BATCH_CROPS = 64
 _QUANTISATION_CROPS = 192
+_SECOND_LOOK_SAMPLE_CROPS = 640
 
 
 def pack(
@@ -40,11 +41,7 @@ def pack(
     """Make the model file of a trained classifier. Its statistics come from `sample_crops` training crops."""
     trunk = classifier.trunk
     rgb, features, targets = _sample(classifier, batches, sample_crops)
-    head = Head(
-        classifier.head.weight.numpy(force=True).T,
-        classifier.head.bias.numpy(force=True),
-        *_class_statistics(features.reshape(-1, trunk.channels), targets.reshape(-1, targets.shape[-1])),
-    )
+    head = _head(classifier, features, targets, batches)
     familiarity = Familiarity.fit(features, targets.sum(-1))
     settings = DenseSettings(
         architecture=architecture,
@@ -59,9 +56,8 @@ def pack(
         classes=(Label.BENIGN, *graded),
         mpp=MPP,
         window_um=(STRIDE_PX + 2 * trunk.halo_px) * MPP,
-        preprocessing="RGB averaged to the model's scale, brightened if the glass is dim, "
-        "mirrored past the edges",
-        settings=settings.model_dump(),
+        preprocessing="RGB at the model's scale, balanced against the glass, mirrored past the edges",
+        settings=settings.model_dump(exclude_none=True),
         training_data=training_sources(rows, start),
         licence=start.manifest.licence if start else "not stated",
         limits=(_UNMEASURED,),
@@ -76,14 +72,35 @@ def pack(
     )
 
 
+def pack_second_look(classifier: Classifier, batches: Batches) -> tuple[bytes, Head]:
+    """Return the network and the head of a trained transformer."""
+    _, features, targets = _sample(classifier, batches, _SECOND_LOOK_SAMPLE_CROPS)
+    network = export_transformer(classifier.trunk, STANDARDISATION, FIELD_CROP.side_px)
+    return network, _head(classifier, features, targets, batches)
+
+
 def unpack(model: Model) -> Classifier:
     """Rebuild the classifier of a dense model, to train it further."""
     classifier = Classifier(make_network(DenseSettings.of(model).architecture))
     head = Head.of(model)
     state = {key: array for key, array in model.arrays.items() if key.startswith(_TRUNK)}
     state |= {"head.weight": head.weight.T, "head.bias": head.bias}
+    organ = np.zeros(len(head.weight) + 1, np.float32) if head.organ is None else head.organ
+    state |= {"organ.weight": organ[np.newaxis, :-1], "organ.bias": organ[-1:]}
     classifier.load_state_dict({key: torch.tensor(array) for key, array in state.items()})
     return classifier
+
+
+def _head(
+    classifier: Classifier, features: NDArray[np.float32], targets: NDArray[np.float32], batches: Batches
+) -> Head:
+    organ = torch.cat([classifier.organ.weight[0], classifier.organ.bias]).numpy(force=True)
+    return Head(
+        classifier.head.weight.numpy(force=True).T,
+        classifier.head.bias.numpy(force=True),
+        *_class_statistics(features.reshape(-1, features.shape[-1]), targets.reshape(-1, targets.shape[-1])),
+        organ=organ if batches.has_other_organs else None,
+    )
 
 
 @torch.no_grad()
@@ -94,7 +111,7 @@ def _sample(
     torch.manual_seed(0)
     pictures, features, targets = [], [], []
     for done in range(0, crop_count, _STATISTICS_BATCH_CROPS):
-        rgb, target, _ = batches.crops(min(_STATISTICS_BATCH_CROPS, crop_count - done))
+        rgb, target, *_ = batches.crops(min(_STATISTICS_BATCH_CROPS, crop_count - done))
         rgb = functional.pad(rgb, [classifier.trunk.halo_px] * 4, "reflect")
         features.append(classifier.trunk(standardised(rgb)).flatten(1, 2))
         targets.append(target.flatten(2).mT)

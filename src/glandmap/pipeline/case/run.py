@@ -155,6 +155,7 @@ def _prepare(
     compare: StrPath | None = None,
     mapped: StrPath | None = None,
     model: StrPath | Model = "default",
+    fast: bool = False,
     mpp: float | None = None,
     workers: int | None = None,
     device: str = "auto",
@@ -190,7 +191,14 @@ def _prepare(
         if len(plans) > 1:
             raise UsageError(f"a contour belongs to one case, and {table} lists {len(plans)}")
         read_contour(settings.compare)
-    mapping = {"model": model, "workers": workers, "device": device, "scheduler": scheduler, "force": force}
+    mapping = {
+        "model": model,
+        "fast": fast,
+        "workers": workers,
+        "device": device,
+        "scheduler": scheduler,
+        "force": force,
+    }
     return _Study(
         table,
         folder,
