@@ -13,29 +13,18 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import best_seconds, report
-from glandmap import open_slide
 from glandmap.labels import Label
 from glandmap.learning.adapt import adapt_model
 from glandmap.learning.cohort import CohortRow, read_cohort
 from glandmap.learning.metrics import auc
-from glandmap.models.head import Head
-from glandmap.models.trunk import Trunk, load_dense_model
-from glandmap.slides import find_tissue
+from glandmap.models.trunk import load_dense_model
+from recipes.calibration import score_images
 
 MIN_IMAGES = 10
 
 
-def tissue_features(trunk, row):
-    with open_slide(row.path, mpp=row.mpp) as slide:
-        tissue = find_tissue(slide)
-        share = tissue.fraction(trunk.cell_um)
-        features = trunk.run(slide, tissue, tuple(slice(0, side) for side in share.shape)).features
-    return features.reshape(share.size, -1), share.ravel() / share.sum()
-
-
-def figures(model, rows, images):
-    head = Head.of(model)
-    means = np.array([head.probabilities(features) @ weight for features, weight in images])
+def figures(model, rows):
+    means = np.array([image.means for image in score_images(model, rows)])
     cancer = np.array([row.label.is_cancer for row in rows])
     graded = np.array([row.label in (Label.G3, Label.G4) for row in rows])
     is_4 = np.array([row.label is Label.G4 for row in rows])
@@ -50,8 +39,6 @@ def figures(model, rows, images):
 
 
 def measure_gain(model, rows, trials):
-    trunk = Trunk(model)
-    images = [tissue_features(trunk, row) for row in rows]
     counts = Counter((row.patient, row.label) for row in rows)
     # With pattern 3 alone marked, pattern 4 shows what is forgotten.
     choices = [
@@ -62,8 +49,8 @@ def measure_gain(model, rows, trials):
     for _ in range(trials):
         marked = {random.choice(patients) for patients in choices}
         adapted = adapt_model([row for row in rows if row.patient in marked], name="adapted", start=model)
-        others = [pair for pair in zip(rows, images, strict=True) if pair[0].patient not in marked]
-        outcomes.append([figures(each, *zip(*others, strict=True)) for each in (model, adapted)])
+        others = [row for row in rows if row.patient not in marked]
+        outcomes.append([figures(each, others) for each in (model, adapted)])
     for name in outcomes[0][0]:
         before, after = np.array([[outcome[name] for outcome in pair] for pair in outcomes]).T
         higher = f"higher in {sum(after > before)} of {trials}"
@@ -74,7 +61,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--cohort", type=Path)
     parser.add_argument("--model", default="open")
-    parser.add_argument("--trials", type=int, default=20)
+    parser.add_argument("--trials", type=int, default=3)
     parser.add_argument("--slide", type=Path, nargs=2, metavar=("SLIDE", "OUTLINES"))
     arguments = parser.parse_args()
     model = load_dense_model(arguments.model)

@@ -1,4 +1,4 @@
-"""The AUC of a dense model's int8 network beside that of its float network, on labelled images.
+"""The AUC of a dense model's int8 screen beside that of its float network, on labelled images.
 
 python -m benchmarks.quantisation COHORT.csv [--model open]
 """
@@ -11,6 +11,7 @@ from benchmarks.harness import report
 from glandmap import load_model
 from glandmap.learning.cohort import read_cohort
 from glandmap.learning.metrics import auc
+from glandmap.models import without_second_look
 from recipes.calibration import score_images
 
 
@@ -19,7 +20,7 @@ def main():
     parser.add_argument("cohort", type=Path)
     parser.add_argument("--model", default="open")
     arguments = parser.parse_args()
-    rows, int8 = read_cohort(arguments.cohort), load_model(arguments.model)
+    rows, int8 = read_cohort(arguments.cohort), without_second_look(load_model(arguments.model))
     exact = replace(int8, networks=dict.fromkeys(int8.networks, int8.networks["trunk_float"]))
     truth = [row.label.is_cancer for row in rows]
     quick, slow = (

@@ -18,14 +18,16 @@ import numpy as np
 import shapely
 
 from benchmarks.harness import report
-from glandmap import map_slide, open_slide, read_annotations
+from glandmap import load_model, map_slide, open_slide, read_annotations
 from glandmap.errors import FileError
+from glandmap.models import without_second_look
 from tests.support.components import STAIN_CHANGES, restain
 from tests.support.slides import GLASS, write_tiff
 
 PALEST_STAIN = 215
 SIDE_PX = 2000
 # The share of red, green and blue that each ink lets through.
+CASTS = {"pink": (1, 0.88, 0.95), "blue": (0.85, 0.93, 1), "halogen": (1, 0.92, 0.75)}
 INKS = {"black": (0.15, 0.15, 0.17), "blue": (0.15, 0.4, 0.9), "green": (0.2, 0.75, 0.5)}
 
 
@@ -35,9 +37,12 @@ def measure_outlines(slide, outlines, model):
     truth = shapely.union_all([outline for label, outline in marked.items() if label.is_cancer])
     found = shapely.union_all([lesion.outline for lesion in result.lesions])
     report("tissue, mm²", result.tissue_mm2)
-    report("tumour covered, %", 100 * (found & truth).area / truth.area, at_least=85)
+    foci = [focus for lesion in result.lesions for focus in lesion.outline.geoms]
+    report("false foci", sum(not focus.intersects(truth) for focus in foci))
+    report("suspicious foci", len(result.suspicious))
+    report("tumour covered, %", 100 * (found & truth).area / truth.area, at_least=90)
     report(
-        "benign covered, %", 100 * (found - truth).area / (result.tissue_mm2 * 1e6 - truth.area), at_most=2
+        "benign covered, %", 100 * (found - truth).area / (result.tissue_mm2 * 1e6 - truth.area), at_most=1
     )
 
 
@@ -51,9 +56,12 @@ def read(image, mpp):
         return slide.read(slide.frame.bounds, 1).rgb
 
 
-def mapped(rgb, mpp, model):
+def mapped(rgb, mpp, model, quality=None):
+    """With a `quality`, every level of the pyramid is a JPEG with halved colour resolution."""
+    jpeg = {"compression": "jpeg", "compressionargs": {"level": quality}, "subsampling": (2, 2)}
+    storage = {"factors": (1, 2, 4), **jpeg} if quality else {"factors": (1,)}
     with tempfile.TemporaryDirectory() as folder:
-        path = write_tiff(Path(folder, "changed.tif"), np.ascontiguousarray(rgb), mpp, factors=(1,))
+        path = write_tiff(Path(folder, "changed.tif"), np.ascontiguousarray(rgb), mpp, **storage)
         return map_slide(path, model=model)
 
 
@@ -71,6 +79,8 @@ def changes(rgb, stains):
     yield "turned by 90°", np.rot90(rgb), 1
     yield "mirrored", rgb[:, ::-1], 1
     yield "enlarged to 0.25 µm/px", cv2.resize(rgb, None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC), 0.25
+    for name, passed in CASTS.items():
+        yield f"{name} cast", np.uint8(rgb * passed), 1
     yield "blurred by 1.5 µm", cv2.GaussianBlur(rgb, (0, 0), 1.5), 1
     for name, change in STAIN_CHANGES.items():
         yield name, restain(rgb, *change), 1
@@ -83,11 +93,17 @@ def measure_changes(pictures, stains, model):
     for rgb in pictures:
         for name, changed, mpp in changes(rgb, stains):
             areas_mm2[name].append(mapped(changed, mpp, model).cancer_mm2)
+        for quality in (60, 80):
+            areas_mm2[f"JPEG {quality}"].append(mapped(rgb, 1, model, quality).cancer_mm2)
     before = np.array(areas_mm2.pop("unchanged"))
     report("cancer, mm²", before.sum())
     for name, after in areas_mm2.items():
         percent = 100 * np.abs(after - before).sum() / before.sum()
-        report(f"{name}: change of cancer area, %", percent, at_most=10)
+        report(
+            f"{name}: change of cancer area, %",
+            percent,
+            at_most=10 if name in STAIN_CHANGES or "colours" in name else 7,
+        )
 
 
 def artefacts(benign):
@@ -126,7 +142,10 @@ def main():
     for name in ("images", "stains", "benign"):
         parser.add_argument(f"--{name}", type=Path, nargs="+", default=[], metavar="IMAGE")
     parser.add_argument("--mpp", type=float)
+    parser.add_argument("--fast", action="store_true")
     options = parser.parse_args()
+    if options.fast:
+        options.model = without_second_look(load_model(options.model))
     if options.outlined:
         measure_outlines(*options.outlined, options.model)
     if options.images:

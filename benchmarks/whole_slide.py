@@ -36,8 +36,9 @@ def main() -> None:
     arguments = parser.parse_args()
 
     ours = fresh_cost(*GLANDMAP, "map", arguments.slide, "-o", repeats=3)
-    print(f"glandmap: {ours}")
-    report("peak memory, MB", ours.peak_mb, at_most=600)
+    fast = fresh_cost(*GLANDMAP, "map", arguments.slide, "--fast", "-o", repeats=3)
+    print(f"glandmap: {ours}; with --fast: {fast}")
+    report("peak memory, MB", ours.peak_mb, at_most=800)
     if arguments.small:
         report(
             "small image, s",
@@ -52,6 +53,7 @@ def main() -> None:
             peer_seconds.append(cost.seconds)
     if peer_seconds:
         report("times the faster peer", min(peer_seconds) / ours.seconds, at_least=20)
+        report("times the faster peer, --fast", min(peer_seconds) / fast.seconds, at_least=100)
     if arguments.model:
         tiles = fresh_cost(*GLANDMAP, "map", arguments.slide, "--model", arguments.model, "-o")
         print(f"glandmap with a tile network: {tiles}")

@@ -1,6 +1,6 @@
 """What the bundled models say about themselves: credits, licence, measured accuracy and limits."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 from glandmap.labels import Label
 from glandmap.learning.metrics import auc, bootstrap_interval
 from glandmap.models import Accuracy, Model
+from glandmap.models.settings import SECOND_LOOK
 from recipes.calibration import ScoredImage
 
 Statistic = Callable[[NDArray[np.intp]], float | None]
@@ -19,55 +20,77 @@ CREDITS = {
     "tolkach": ("Tolkach et al., Nat Mach Intell 2020", "MIT"),
     "rings": ("Salvi et al., Artif Intell Med 2021, doi:10.17632/h8bdwrtnr5.1", "CC BY 4.0"),
     "panda": ("Bulten et al., Nat Med 2022; Radboud UMC and Karolinska Institutet", "CC BY-NC-SA 4.0"),
+    "tcga": ("The Cancer Genome Atlas, TCGA-PRAD; model-labelled or unlabelled", "TCGA open access"),
+    "other": ("Other organs: Pathology Atlas, Serdar Balcı and contributors", "MIT"),
 }
 LIMITS = (
-    "Accuracy was measured on patches, by the same recipe trained without them, and not on whole mounts. "
-    "The recipe was revised twice with these tests in view, so the figures may flatter it.",
-    "It misses most of the patches that PANDA's machine-made masks from Karolinska call pattern 3. Many of "
+    "Accuracy was measured on patches, not on real whole mounts, and mostly for second looks that each left "
+    "out half of the material. The recipe was chosen with these tests in view, so they may flatter it.",
+    "It misses many of the patches that PANDA's machine-made masks from Karolinska call pattern 3. Many of "
     "them show only stroma or benign-looking glands, but subtle low-grade cancer may be missed too.",
-    "It has seen little pattern 5, and almost no fat, nerve, seminal vesicle, urothelium, inflammation or "
-    "PIN. It can take these for cancer, and it does not notice tissue from another organ.",
+    "It has seen little pattern 5, and no labelled seminal vesicle or PIN. It can take these for cancer.",
     "Grades are less reliable than detection. Have a pathologist review both.",
 )
-# The other two folds, with the source `rings`, chose the network, the loss and the length of training.
-UNTUNED_FOLD = "panda-2"
 _MIN_IMAGES_A_PATTERN = 10
 
 
-def describe(model: Model, measured: Mapping[str, Sequence[ScoredImage]]) -> Model:
-    panda = [image for part, images in measured.items() if part.startswith("panda") for image in images]
-    tests = {
-        "Zurich, whole source left out": measured["zurich"],
-        "Tolkach, whole source left out": measured["tolkach"],
-        "PANDA, all slides, left out in thirds": panda,
-        "– Karolinska alone": _of_site(panda, "karolinska"),
-        "– Radboud alone": _of_site(panda, "radboud"),
-        "– the third not used to choose the recipe": measured[UNTUNED_FOLD],
-    }
-    sources = tuple(
-        source.model_copy(update=dict(zip(("credit", "licence"), CREDITS[source.name], strict=True)))
+def describe(
+    model: Model,
+    by_halves: Sequence[ScoredImage],
+    unseen: Sequence[ScoredImage],
+    unseen_fast: Sequence[ScoredImage],
+) -> Model:
+    """`by_halves` were scored by second looks that left them out.
+
+    The other two are PANDA's images as the model itself maps them, if it has not learnt from any.
+    """
+    sources = {
+        source.name: source.model_copy(
+            update=dict(zip(("credit", "licence"), CREDITS[source.name], strict=True))
+        )
         for source in model.manifest.training_data
-    )
-    has_panda = any(source.name == "panda" for source in sources)
-    if not has_panda:
-        tests = {
-            name.replace("all slides, left out in thirds", "whole source left out"): v
-            for name, v in tests.items()
-        }
+    }
+    settings = model.manifest.settings
+    without = [figure.model_dump(mode="json") for figure in _on_panda("PANDA, not trained on", unseen_fast)]
     update = {
-        "training_data": sources,
-        "licence": "CC BY-NC-SA 4.0 (non-commercial), because of PANDA" if has_panda else "CC BY 4.0",
+        "training_data": tuple(sources.values()),
+        "licence": "CC BY-NC-SA 4.0 (non-commercial), because of PANDA"
+        if "panda" in sources
+        else "CC BY 4.0",
         "accuracy": (
-            *(figure for name, images in tests.items() for figure in _measure(name, images)),
-            _slide_weighted_auc(panda),
+            *_accuracy(by_halves, with_panda=not unseen),
+            *_on_panda("PANDA, not trained on", unseen),
         ),
+        "settings": settings | {SECOND_LOOK: settings[SECOND_LOOK] | {"accuracy_without": without}},
         "limits": LIMITS,
     }
     return replace(model, manifest=model.manifest.model_copy(update=update))
 
 
+def _accuracy(images: Sequence[ScoredImage], *, with_panda: bool) -> Iterator[Accuracy]:
+    names = {
+        "zurich": "Zurich left out",
+        "tolkach": "Tolkach left out",
+        "other": "Other organs, cases left out",
+    }
+    for source, name in names.items():
+        yield from _measure(
+            f"{name}: second look alone", [image for image in images if image.source == source]
+        )
+    panda = [image for image in images if image.source == "panda" and with_panda]
+    yield from _on_panda("PANDA, slides left out: second look alone", panda)
+
+
+def _on_panda(name: str, images: Sequence[ScoredImage]) -> Iterator[Accuracy]:
+    if images:
+        yield from _measure(name, images)
+        yield from _measure("– Karolinska alone", _of_site(images, "karolinska"))
+        yield from _measure("– Radboud alone", _of_site(images, "radboud"))
+        yield _slide_weighted_auc(images)
+
+
 def _of_site(images: Sequence[ScoredImage], site: str) -> list[ScoredImage]:
-    return [image for image in images if image.row.groups["site"] == site]
+    return [image for image in images if image.row.groups.get("site") == site]
 
 
 def _slide_weighted_auc(images: Sequence[ScoredImage]) -> Accuracy:
