@@ -60,10 +60,8 @@ def organ_figures(rows, model):
         result = map_slide(path, model=model)
         with open_slide(path) as slide:
             tissue = find_tissue(slide)
-            logits = [
-                head.organ_logits(look.features(slide, tissue, field))
-                for field in covering(tissue.fraction(CELL_UM))
-            ]
+            seen = (look.features(slide, tissue, field) for field in covering(tissue.fraction(CELL_UM)))
+            logits = [head.organ_logits(features) for features in seen if features is not None]
     return result.tissue_mm2, result.cancer_mm2, np.mean(np.greater(logits, 0))
 
 

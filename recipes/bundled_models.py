@@ -27,9 +27,9 @@ from recipes import model_card
 from recipes.calibration import Calibration, ScoredImage, score_images
 from recipes.material import HALVES, Material, Rows
 
-SETTINGS = SecondLookSettings(mpp=1, say=0.7, budget_fields=900)
+SETTINGS = SecondLookSettings(mpp=1, say=0.7, budget_fields=700)
 LOOK = Plan(TRANSFORMER, 1600, 16, learning_rate=3e-5, head_haste=30, weight_decay=0.05, steadying_share=0)
-LAST_LOOK = replace(LOOK, steps=1500, learning_rate=2.5e-5, seed=1)
+LAST_LOOK = replace(LOOK, steps=1500, learning_rate=2.5e-5, steadying_share=0.4, seed=1)
 SCREEN_PLAN = Plan(steps=3000, batch_crops=36, learning_rate=1e-3, weight_decay=0.1)
 # Without PANDA there is less to learn from.
 STEP_SHARES = {"default": 1, "open": 0.6}

@@ -138,7 +138,7 @@ def test_steadying_asks_nothing_of_a_network_that_ignores_colour_and_turns(image
     torch.nn.init.normal_(by_colour.head.weight)
     with torch.no_grad():
         assert steadying_loss(by_colour, by_colour, batches, 9) > 1e-3
-        monkeypatch.setattr(Augmenter, "pair", lambda self, rgb, beyond_edge: (rgb, rgb))
+        monkeypatch.setattr(Augmenter, "pair_at_any_depth", lambda self, rgb, beyond_edge: (rgb, rgb))
         assert max(steadying_loss(by_colour, by_colour, batches, 9) for _ in range(20)) < 1e-9
 
 

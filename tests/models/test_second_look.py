@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -130,3 +131,13 @@ def test_fast_skips_the_second_look_and_is_not_taken_for_the_full_result(slide, 
     assert (fast.name, full.name) == ("default (fast)", "default")
     assert full.accuracy
     assert not set(fast.accuracy) & set(full.accuracy)
+
+
+@pytest.mark.parametrize("budget", [60, 900])
+@pytest.mark.parametrize("name", ["default", "open"])
+def test_a_wide_empty_lumen_is_no_focus(tmp_path, name, budget):
+    rgb = cv2.circle(textures.stroma()[:700, :700].copy(), (350, 350), 220, textures.GLASS, cv2.FILLED)
+    model = with_settings(load_model(name), budget_fields=budget)
+    result = map_slide(write_tiff(tmp_path / "cyst.tif", rgb, 2), model=model)
+    assert result.probabilities.tissue[22, 22] == 1
+    assert np.nanmax(result.probabilities.cancer) < 0.5

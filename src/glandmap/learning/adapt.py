@@ -134,11 +134,14 @@ def _sample_cells(model: Model, head_name: str, image_count: int, row: CohortRow
         targets = cell_targets(row, tissue, trunk.cell_um)
 
         def marked_in(block: Block) -> Floats:
+            features: Floats | None
             if head_name == SCREEN:
                 features = trunk.run(slide, tissue, block).features
             else:
                 field = Field(block[0].start, block[1].start)
                 block, features = field.block, _second_look_of(model).features(slide, tissue, field)
+            if features is None:
+                return np.empty((0, TARGET_LAYERS + len(Head.of(model, head_name).weight)))
             marks = targets[:, *block]
             return np.dstack([*marks, features[: marks.shape[1], : marks.shape[2]]])[marks.sum(0) >= 0.5]
 

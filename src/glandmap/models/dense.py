@@ -34,8 +34,13 @@ class DenseScorer:
         screening, flags = self._screen(slide, tissue, share, workers)
         if self._second_look:
             screening = self._second_look.revised(screening, slide, tissue, workers)
-        probabilities = probabilities_of(screening.logits)
-        np.copyto(probabilities, np.nan, where=share == 0)
+        probabilities = np.full((4, *share.shape), np.nan, np.float32)
+
+        def convert(block: Block) -> None:
+            probabilities[:, *block] = probabilities_of(screening.logits[block])
+
+        for _ in map_threads(convert, blocks_covering(share > 0), workers):
+            pass
         is_enough = share.sum() * self._trunk.cell_um**2 >= _LEAST_ORGAN_MM2 * UM2_PER_MM2
         return Scores(
             self._trunk.cell_um,

@@ -27,6 +27,8 @@ from glandmap.slides import Slide, Tissue
 
 # The shares of a large slide's budget: spread evenly, then over likely cancer, then on what matters most.
 _EVEN_SHARE, _LIKELY_SHARE = 0.15, 0.25
+# It has never learnt from bare glass or an empty lumen, and would say anything of them.
+_PALEST_STAIN, _LEAST_STAINED_SHARE = 220, 0.2
 # A cell on a field's rim has half its surroundings out of view.
 _RIM = np.array([1, *[2] * (FIELD_CELLS - 2), 1], np.float32)
 _CELL_SAY = np.outer(_RIM, _RIM)[..., np.newaxis]
@@ -55,10 +57,12 @@ class SecondLook:
         # Its int8 operators have no CUDA kernels.
         self._session = open_session(model.networks[SECOND_LOOK], b"", "cpu")
 
-    def features(self, slide: Slide, tissue: Tissue, field: Field) -> Floats:
-        """Return the features of each of a field's cells."""
+    def features(self, slide: Slide, tissue: Tissue, field: Field) -> Floats | None:
+        """Return the features of each of a field's cells, or None if it shows next to nothing."""
         rows, columns = (range(part.start * self._cell_px, part.stop * self._cell_px) for part in field.block)
         rgb = read_mirrored(slide, rows, columns, self._settings.mpp, tissue.glass_rgb).rgb
+        if np.mean(rgb[::4, ::4, 1] < _PALEST_STAIN) < _LEAST_STAINED_SHARE:
+            return None
         axes = (1, 0, 2) if field.turned else (0, 1, 2)
         # One field a run: the int8 ranges are set by all that a run sees.
         return self._session.run(None, {"rgb": rgb.transpose(axes)[np.newaxis]})[0][0].transpose(axes)
@@ -71,6 +75,7 @@ class SecondLook:
             return {
                 field: self._head.logits_with_organ(features[: len(share), : share.shape[1]])
                 for field, features in zip(fields, track(found, "Looking again", len(fields)), strict=True)
+                if features is not None
             }
 
         share, means, budget = screening.share, screening.fields, self._settings.budget_fields
@@ -94,13 +99,14 @@ class SecondLook:
             fields = [field_at(row, column, share.shape) for row, column in places]
             verdicts.update(look_at(fields))
             for (row, column), field in zip(places, fields, strict=True):
-                change = self._settings.say * (verdicts[field][..., :4] - screening.logits[field.block])
+                screened = screening.logits[field.block]
+                change = self._settings.say * (verdicts.get(field, screened)[..., :4] - screened)
                 refit.note(row, column, np.average(change, (0, 1), share[field.block]))
 
         look_by(means.tissue_cells, round(_EVEN_SHARE * budget))
         other_organ_share = _other_organ_share(screening, verdicts)
         look_by(refit.probabilities()[0] * means.tissue_cells, round(_LIKELY_SHARE * budget))
-        look_by(consequence(refit.probabilities()), budget - len(verdicts))
+        look_by(consequence(refit.probabilities()), budget - int(refit.seen.sum()))
         refitted = screening.logits + refit.change_of_cells(share.shape)
         return Screening(share, self._blended(screening.logits, verdicts, refitted), other_organ_share)
 

@@ -159,7 +159,8 @@ class SlideResult(Record):
 
     @property
     def specimen_phrase(self) -> str:
-        return specimen_phrase(self.specimen, self.specimen_recognised, len(self.cores), self.levels)
+        recognised = self.specimen_recognised and not self.not_prostate
+        return specimen_phrase(self.specimen, recognised, len(self.cores), self.levels)
 
     @property
     def index_lesion(self) -> Lesion | None:

@@ -77,7 +77,8 @@ class SlideSummary:
     def specimen_phrase(self) -> str:
         if self.rules is None or self.status is Status.NO_TISSUE:
             return ""
-        return specimen_phrase(self.rules.specimen, bool(self.specimen_recognised), self.cores, self.levels)
+        recognised = bool(self.specimen_recognised) and not self.has_notice("not_prostate")
+        return specimen_phrase(self.rules.specimen, recognised, self.cores, self.levels)
 
     def has_notice(self, code: str) -> bool:
         return any(notice.code == code for notice in self.notices)

@@ -136,3 +136,8 @@ def two_levels(folder, source):
         folder / "s"
     )
     return {"path": "s"}, once.area / 1e6
+
+
+def test_fast_reaches_the_sections(run, tmp_path):
+    rows = [{"path": small_slide(tmp_path / "a.svs").name}]
+    assert [model.name for model in run(rows, "--fast").models] == ["default (fast)"]

@@ -16,6 +16,7 @@ _JPEG_SHARE = 0.7
 _JPEG_QUALITIES = (40, 96)
 _HALVED_COLOUR_SHARE = 0.8
 _USUAL_DENSITY = 0.6
+_DEPTHS = (0.2, 1.3)
 
 
 class Augmenter(torch.nn.Module):
@@ -48,6 +49,16 @@ class Augmenter(torch.nn.Module):
         density = self._cut(_density(rgb), beyond_edge)
         plain, changed = torch.exp(-density), self._scan(self._restain(self._bend(density)))
         return plain, torch.lerp(plain, changed, _uniform(rgb, 0, 1.7).clamp(max=1.15)).clamp(0, 1)
+
+    def pair_at_any_depth(self, rgb: Tensor, beyond_edge: Tensor) -> tuple[Tensor, Tensor]:
+        """The same, but how dark the changed crops are says nothing of how dark their laboratory stains."""
+        density = _density(rgb)
+        depth = torch.exp(_uniform(rgb, *map(math.log, _DEPTHS))) / density.mean((1, 2, 3), keepdim=True)
+        density = self._cut(density, beyond_edge)
+        changed = self._bend(density * depth.clamp(0.4, 3.5))
+        return torch.exp(-density), self._scan(
+            torch.lerp(changed, self._restain(changed), _uniform(rgb, 0, 1))
+        )
 
     def _bend(self, density: Tensor) -> Tensor:
         """Make pale structures take up more stain, or less, against dark ones."""

@@ -73,6 +73,12 @@ class Batches:
         plain, changed = self._augment.pair(batch.rgb, beyond_edge)
         return _mosaic(plain, halo_px), _mosaic(changed, halo_px), _mosaic(batch.organs).sum(1)
 
+    def paired_fields(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The same for a network that reads one crop at a time."""
+        batch, beyond_edge = self._cut(*self._views(self._draw(count)))
+        plain, changed = self._augment.pair_at_any_depth(batch.rgb, beyond_edge)
+        return plain, coarsened(changed), batch.organs.sum(1)
+
     def _draw(self, count: int) -> Tensor:
         return torch.multinomial(self._weights, count, replacement=True)
 

@@ -37,7 +37,10 @@ def steadying_loss(student: Classifier, teacher: Classifier, batches: Batches, c
 
     Labels stop teaching once a cell is on their side. A logit is a target wherever it lies.
     """
-    plain, changed, tissue = batches.paired_mosaics(crop_count, student.trunk.halo_px)
+    halo_px = student.trunk.halo_px
+    plain, changed, tissue = (
+        batches.paired_mosaics(crop_count, halo_px) if halo_px else batches.paired_fields(crop_count)
+    )
     turns, mirrored = int(torch.randint(4, ())), [3] * int(torch.randint(2, ()))
     with torch.no_grad():
         wanted = teacher(plain.flip(mirrored).rot90(turns, (2, 3))).rot90(-turns, (2, 3)).flip(mirrored)

@@ -67,5 +67,6 @@ class Plan:
         """The second stage. Its targets are so smooth that small batches do."""
         if not (steps := round(self.steps * self.steadying_share)):
             return None
-        gentle = replace(self, learning_rate=3e-4, weight_decay=0, steadying_share=0)
+        rate = min(3e-4, self.learning_rate / 2)
+        gentle = replace(self, learning_rate=rate, head_haste=1, weight_decay=0, steadying_share=0)
         return replace(gentle, steps=steps, batch_crops=min(25, self.batch_crops), seed=self.seed + 1)
