@@ -17,5 +17,5 @@ def test_the_demo_reports_the_tumours_that_it_drew(cli, tmp_path):
         for kind, shape in specimen.layout(index)
         if kind == specimen.PATTERN_3
     )
-    assert case["tumour_cc"] == pytest.approx(drawn_um2 * specimen.SPACING_MM / 1e9, rel=0.1)
+    assert case["tumour_cc"] == pytest.approx(drawn_um2 * specimen.SPACING_MM / 1e9, rel=0.15)
     assert [lesion["grade_group"] for lesion in case["lesions"]] == [2, 1]

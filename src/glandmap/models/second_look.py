@@ -58,14 +58,22 @@ class SecondLook:
         self._session = open_session(model.networks[SECOND_LOOK], b"", "cpu")
 
     def features(self, slide: Slide, tissue: Tissue, field: Field) -> Floats | None:
-        """Return the features of each of a field's cells, or None if it shows next to nothing."""
+        """Return the features of each of a field's cells, or None if it shows next to nothing.
+
+        An empty cell, as in a lumen, has the mean features of the others.
+        """
         rows, columns = (range(part.start * self._cell_px, part.stop * self._cell_px) for part in field.block)
         rgb = read_mirrored(slide, rows, columns, self._settings.mpp, tissue.glass_rgb).rgb
-        if np.mean(rgb[::4, ::4, 1] < _PALEST_STAIN) < _LEAST_STAINED_SHARE:
+        by_cell = rgb[..., 1].reshape(FIELD_CELLS, -1, FIELD_CELLS, self._cell_px)[:, ::4, :, ::4]
+        stained = (by_cell < _PALEST_STAIN).mean((1, 3))
+        if stained.mean() < _LEAST_STAINED_SHARE:
             return None
         axes = (1, 0, 2) if field.turned else (0, 1, 2)
         # One field a run: the int8 ranges are set by all that a run sees.
-        return self._session.run(None, {"rgb": rgb.transpose(axes)[np.newaxis]})[0][0].transpose(axes)
+        features = self._session.run(None, {"rgb": rgb.transpose(axes)[np.newaxis]})[0][0].transpose(axes)
+        is_empty = stained < _LEAST_STAINED_SHARE / 2
+        features[is_empty] = features[~is_empty].mean(0)
+        return features
 
     def revised(self, screening: Screening, slide: Slide, tissue: Tissue, workers: int | None) -> Screening:
         """Look at all of a small slide, twice if the budget allows, and at a sample of a large one."""
