@@ -59,12 +59,15 @@ def test_tissue_outside_the_outlines_teaches_only_if_it_is_benign(images, tmp_pa
 
 def test_adapting_learns_what_is_marked_and_keeps_the_patterns_that_are_not(images):
     # This laboratory calls the synthetic pattern 3 benign.
-    adapted = adapt_model([labelled(images["pattern_3"], Label.BENIGN)], name="ours", start="open")
-    assert map_slide(images["pattern_3"], model="open").mean_cancer_probability > 0.5
+    adapted = adapt_model([labelled(images["pattern_3"], Label.BENIGN)], name="ours", start="default")
+    assert map_slide(images["pattern_3"], model="default").mean_cancer_probability > 0.5
     assert map_slide(images["pattern_3"], model=adapted).mean_cancer_probability < 0.3
-    assert training_fingerprints(adapted) == training_fingerprints(load_model("open")) | {"pattern_3"}
-    assert (adapted.manifest.accuracy, adapted.manifest.licence) == ((), load_model("open").manifest.licence)
-    old, new = Head.of(load_model("open")), Head.of(adapted)
+    assert training_fingerprints(adapted) == training_fingerprints(load_model("default")) | {"pattern_3"}
+    assert (adapted.manifest.accuracy, adapted.manifest.licence) == (
+        (),
+        load_model("default").manifest.licence,
+    )
+    old, new = Head.of(load_model("default")), Head.of(adapted)
     assert (new.probabilities(old.class_mean[2:])[0] > 0.5).all()
     assert new.probabilities(old.class_mean[2:])[1:].argmax(0).tolist() == [1, 2]
 

@@ -115,19 +115,20 @@ class SecondLook:
         other_organ_share = _other_organ_share(screening, verdicts)
         look_by(refit.probabilities()[0] * means.tissue_cells, round(_LIKELY_SHARE * budget))
         look_by(consequence(refit.probabilities()), budget - int(refit.seen.sum()))
-        refitted = screening.logits + refit.change_of_cells(share.shape)
+        refitted = refit.change_of_cells(share.shape)
+        refitted += screening.logits
         return Screening(share, self._blended(screening.logits, verdicts, refitted), other_organ_share)
 
     def _blended(self, screened: Floats, verdicts: Verdicts, elsewhere: Floats) -> Floats:
-        """Return a mean of the `screened` logits and the verdicts, in the cells that have any."""
+        """Return `elsewhere`, with each cell that has verdicts set to a mean of them and the `screened`."""
         sums, says = np.zeros_like(screened), np.zeros((*screened.shape[:2], 1), np.float32)
         for field, verdict in verdicts.items():
             say = _CELL_SAY[: len(verdict), : verdict.shape[1]]
             sums[field.block] += say * verdict[..., :4]
             says[field.block] += say
-        seen, logits = says[..., 0] > 0, elsewhere.copy()
-        logits[seen] = screened[seen] + self._settings.say * (sums[seen] / says[seen] - screened[seen])
-        return logits
+        seen = says[..., 0] > 0
+        elsewhere[seen] = screened[seen] + self._settings.say * (sums[seen] / says[seen] - screened[seen])
+        return elsewhere
 
 
 def with_second_look(model: Model, network: bytes, head: Head, settings: SecondLookSettings) -> Model:
