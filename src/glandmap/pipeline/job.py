@@ -69,7 +69,8 @@ def reuse(model: Model, job: MapJob) -> Outcome | None:
         if record["mapped_in_format"] != FORMAT_VERSION:
             return None
         asked = record["rules"] | ({"specimen": Specimen.AUTO} if record["specimen_recognised"] else {})
-        if (record["model_digest"], asked) != (model.digest, job.rules.model_dump()):
+        # Naming the specimen that was recognised changes nothing.
+        if record["model_digest"] != model.digest or job.rules.model_dump() not in (asked, record["rules"]):
             return None
         before, now = Source.model_validate(record["source"]), Source.of(job.path, job.mpp)
         if not _same_slide(before, now) or not is_intact(job.folder, record):

@@ -141,3 +141,10 @@ def two_levels(folder, source):
 def test_fast_reaches_the_sections(run, tmp_path):
     rows = [{"path": small_slide(tmp_path / "a.svs").name}]
     assert [model.name for model in run(rows, "--fast").models] == ["default (fast)"]
+
+
+def test_a_section_that_map_has_recognised_is_not_mapped_again(run, cli, tmp_path, monkeypatch):
+    slide = small_slide(tmp_path / "a.svs")
+    cli("map", slide, "-o", tmp_path / "out/sections", "--fast")
+    monkeypatch.delattr("glandmap.pipeline.slide.assess")
+    assert not run([{"path": slide.name}], "--fast").failures
