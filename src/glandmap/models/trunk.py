@@ -14,6 +14,7 @@ from glandmap.models.file import Model, load_model
 from glandmap.models.runtime import open_session
 from glandmap.models.settings import DenseSettings
 from glandmap.slides import Pixels, Slide, Tissue, without_black_filling
+from glandmap.slides.blocks import trimmed_blocks
 from glandmap.slides.colour import Colour
 from glandmap.slides.glass import balanced
 
@@ -89,10 +90,5 @@ def read_mirrored(slide: Slide, rows: range, columns: range, mpp: float, glass: 
 
 
 def blocks_covering(wanted: NDArray[np.bool_]) -> Iterator[Block]:
-    """Yield blocks that hold every wanted cell, each trimmed to its own, in reading order."""
-    for top in range(0, wanted.shape[0], BLOCK_CELLS):
-        for left in range(0, wanted.shape[1], BLOCK_CELLS):
-            cells = wanted[top : top + BLOCK_CELLS, left : left + BLOCK_CELLS]
-            x, y, width, height = cv2.boundingRect(cells.view(np.uint8))
-            if width:
-                yield slice(top + y, top + y + height), slice(left + x, left + x + width)
+    """Return the blocks that the trunk runs on."""
+    return trimmed_blocks(wanted, BLOCK_CELLS)

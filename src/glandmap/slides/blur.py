@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from glandmap.geometry import RegionUm
 from glandmap.parallel import map_threads
+from glandmap.slides.blocks import trimmed_blocks
 from glandmap.slides.colour import Plane
 from glandmap.slides.glass import balancing_gains
 from glandmap.slides.pixels import Mask, Pixels, Rgb
@@ -69,14 +70,11 @@ class FocusCheck(Slide):
 
     def _around(self, cells: Mask) -> list[RegionUm]:
         """Return regions of bounded size that hold all these cells."""
-        regions = []
-        for top in range(0, cells.shape[0], _BLOCK_CELLS):
-            for left in range(0, cells.shape[1], _BLOCK_CELLS):
-                block = cells[top : top + _BLOCK_CELLS, left : left + _BLOCK_CELLS]
-                x, y, width, height = cv2.boundingRect(block.view(np.uint8))
-                if width:
-                    regions.append(RegionUm(*(n * self._cell_um for n in (left + x, top + y, width, height))))
-        return regions
+        boxes = (
+            (x.start, y.start, x.stop - x.start, y.stop - y.start)
+            for y, x in trimmed_blocks(cells, _BLOCK_CELLS)
+        )
+        return [RegionUm(*(count * self._cell_um for count in box)) for box in boxes]
 
     def _measure(self, rgb: Rgb, region: RegionUm) -> None:
         starts_px = [round(start / self._focus_mpp) for start in (region.top, region.left)]
