@@ -1,6 +1,6 @@
 """What lies on a slide: a section or needle cores, and perhaps several levels of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -11,7 +11,7 @@ from shapely import MultiPolygon, affinity
 from shapely.geometry.base import BaseGeometry
 
 from glandmap.annotations import rasterise
-from glandmap.annotations.polygons import union
+from glandmap.annotations.polygons import polygons_in, union
 from glandmap.labels import Specimen
 from glandmap.records import GeometryUm, Record
 
@@ -74,6 +74,11 @@ class Layout(Record):
         if not place.level:
             return geometry
         return affinity.affine_transform(geometry, self.units[place.unit][place.level].onto_first)
+
+    def on_first_levels(self, geometries: Iterable[BaseGeometry]) -> MultiPolygon:
+        """Move outlines from every level onto the one that counts."""
+        polygons = [polygon for geometry in geometries for polygon in polygons_in(geometry)]
+        return union(map(self.carried, polygons, self.places(polygons)))
 
     def counted(self, tissue: NDArray[np.float32], cell_um: float) -> NDArray[np.float32]:
         """Return a grid of tissue shares, from the slide's corner, without the levels that repeat another."""

@@ -129,15 +129,9 @@ def find_lesions(
 def on_first_levels(lesions: Iterable[Lesion], layout: Layout) -> list[Lesion]:
     """Return lesions as if all lay on the levels that count, each with its own area and grade."""
 
-    def carried(geometry: MultiPolygon) -> MultiPolygon:
-        polygons = polygons_in(geometry)
-        return union(map(layout.carried, polygons, layout.places(polygons)))
-
     def moved(lesion: Lesion) -> Lesion:
-        outline, parts = (
-            carried(lesion.outline),
-            {label: carried(part) for label, part in lesion.parts.items()},
-        )
+        outline = layout.on_first_levels([lesion.outline])
+        parts = {label: layout.on_first_levels([part]) for label, part in lesion.parts.items()}
         return lesion.model_copy(
             update={"outline": outline, "parts": parts, "centre_mm": _centre_mm(outline)}
         )

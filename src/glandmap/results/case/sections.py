@@ -1,7 +1,7 @@
 """What was found on one section, cut down to what a case needs, so that dozens fit in memory."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,10 +10,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from shapely import MultiPolygon
-from shapely.geometry.base import BaseGeometry
 
 from glandmap.annotations import Annotations
-from glandmap.annotations.polygons import polygons_in, union
 from glandmap.geometry import PixelFrame
 from glandmap.labels import Cover, Label
 from glandmap.models import Manifest, ProbabilityMap
@@ -79,8 +77,8 @@ class Finding:
             gland_outline(probabilities.tissue, probabilities.cell_um),
             result.counted_lesions,
             *_reduced(result.overview, result.overview_mpp, _OVERVIEW_PX),
-            extension=_carried([result.outlines.get(Label.EPE, MultiPolygon())], layout),
-            suspicious=_carried((focus.outline for focus in result.suspicious), layout),
+            extension=layout.on_first_levels([result.outlines.get(Label.EPE, MultiPolygon())]),
+            suspicious=layout.on_first_levels(focus.outline for focus in result.suspicious),
             flip=entry.flip,
             rotation_deg=entry.rotation_deg,
         )
@@ -112,7 +110,7 @@ class Finding:
             gland_outline(layout.counted(shares, cell_um), cell_um),
             on_first_levels(find_lesions(outlines, rules, layout, confirmed=True), layout),
             *_reduced(tissue.overview, tissue.mpp, _OVERVIEW_PX),
-            extension=_carried([outlines.get(Label.EPE, MultiPolygon())], layout),
+            extension=layout.on_first_levels([outlines.get(Label.EPE, MultiPolygon())]),
             flip=entry.flip,
             rotation_deg=entry.rotation_deg,
         )
@@ -128,12 +126,6 @@ def _with_inked(found: ProbabilityMap) -> NDArray[np.float32]:
     hull = cv2.convexHull(cv2.findNonZero((found.tissue > 0).view(np.uint8)))
     within = cv2.fillConvexPoly(np.zeros(found.cover.shape, np.uint8), hull, (1,))
     return found.specimen * within
-
-
-def _carried(geometries: Iterable[BaseGeometry], layout: Layout) -> MultiPolygon:
-    """Move outlines from every level of a slide onto the one that counts."""
-    polygons = [polygon for geometry in geometries for polygon in polygons_in(geometry)]
-    return union(map(layout.carried, polygons, layout.places(polygons)))
 
 
 def _areas_by_threshold(result: SlideResult) -> dict[float, float]:
