@@ -18,8 +18,6 @@ from glandmap.results.wording import suspicious_foci
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["encode_image", "figure_uri", "format_amount", "format_percent", "image_uri", "render_page"]
-
 
 def render_page(template: str, /, **values: object) -> str:
     """Fill a template, named by its path in the package: "results/templates/slide.html".
